@@ -1,0 +1,46 @@
+"""Fast explanations of machine-learning models, with their error measures."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use: a client must not pay for the server's libraries.
+_HOMES = {
+    "add_model": "models.add",
+    "configure_model": "models.configure",
+    "Repository": "models.repository",
+    "connect": "client.remote",
+    "connect_async": "client.aio",
+    "local": "client.local",
+    "Client": "client.sync",
+    "AsyncClient": "client.aio",
+    "Explanation": "client.results",
+    "Explanations": "client.results",
+    "Predictions": "client.results",
+    "Summary": "client.results",
+    **dict.fromkeys(
+        (
+            "WhyserveError",
+            "InvalidArgument",
+            "NotFound",
+            "FailedPrecondition",
+            "ResourceExhausted",
+            "Unauthenticated",
+            "Unavailable",
+            "DeadlineExceeded",
+            "Cancelled",
+            "Internal",
+        ),
+        "core.errors",
+    ),
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'whyserve' has no attribute {name!r}")
+    return getattr(import_module(f"whyserve.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

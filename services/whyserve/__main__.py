@@ -1,0 +1,3 @@
+from whyserve.cli.main import main
+
+main()

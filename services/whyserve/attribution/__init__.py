@@ -1,0 +1,1 @@
+"""The attribution service: every `explain` method."""

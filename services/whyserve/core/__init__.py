@@ -1,0 +1,1 @@
+"""Types, limits and rules that the client, the gateway and the engines share."""

@@ -1,0 +1,97 @@
+"""A model version as callers see it. The fields are described in catalog.proto."""
+
+from functools import cached_property
+from typing import Literal
+
+from google.protobuf import json_format
+
+from whyserve.core.columns import Column, Frozen, fold, format_number
+from whyserve.core.decoding import Decoder
+from whyserve.core.errors import InvalidArgument, choices, quote
+from whyserve.v1 import catalog_pb2 as pb
+
+Label = str | int | float | bool
+TaskKind = Literal["binary", "multiclass", "regression"]
+LabelType = Literal["str", "int", "float", "bool"]
+Family = Literal["trees", "linear", "onnx"]
+
+
+class Feature(Frozen):
+    name: str
+    columns: tuple[int, ...]
+    display_name: str
+    reason_code: str = ""
+    reason_text: str = ""
+
+
+class Output(Frozen):
+    name: str
+    scale: str
+
+
+class ModelCard(Frozen):
+    name: str
+    version: int
+    digest: str
+    source: str
+    family: Family
+    task: TaskKind
+    columns: tuple[Column, ...]
+    features: tuple[Feature, ...]
+    labels: tuple[str, ...]
+    label_type: LabelType
+    outputs: tuple[Output, ...]
+    threshold: float | None = None
+    positive_class: str | None = None
+    adverse: str | None = None
+    background_rows: int = 0
+    reference_rows: int = 0
+    exact_trees: bool = False
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    def __str__(self) -> str:
+        return self.ref
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.columns, len(self.labels))
+
+    @cached_property
+    def classes(self) -> dict[str, Label]:
+        """Each label as the model's own value, under its text."""
+        read = {"str": str, "int": int, "float": float, "bool": lambda text: text == "True"}[self.label_type]
+        return {label: read(label) for label in self.labels}  # type: ignore[operator]
+
+    @property
+    def score_scale(self) -> str:
+        """The unit of `predict`'s scores."""
+        return self.outputs[-1].scale
+
+    def to_proto(self) -> pb.ModelCard:
+        return json_format.ParseDict(self.model_dump(mode="json", exclude_none=True), pb.ModelCard())
+
+    @staticmethod
+    def from_proto(message: pb.ModelCard) -> "ModelCard":
+        return ModelCard.model_validate(json_format.MessageToDict(message, preserving_proto_field_name=True))
+
+
+def find_label(labels: tuple[str, ...], label: object, field: str) -> int:
+    """A label's position, whether it came as 1, 1.0, "1" or in another letter case."""
+    text = str(label)
+    if text in labels:
+        return labels.index(text)
+    matches = [index for index, known in enumerate(labels) if _loosely(known) == _loosely(text)]
+    if len(matches) != 1:
+        raise InvalidArgument("UNKNOWN_TARGET", f"{field}: no label is {quote(text)}; {choices(text, labels)}", field)
+    return matches[0]
+
+
+def _loosely(text: str) -> str:
+    word = fold(text)
+    try:
+        return format_number(float({"true": "1", "false": "0"}.get(word, word)))
+    except ValueError:
+        return word

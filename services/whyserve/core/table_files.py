@@ -1,0 +1,177 @@
+"""Reads CSV, JSON and Parquet files as people save them."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from whyserve.core import limits
+from whyserve.core.columns import Column, find_names, fold, fold_name
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, listing
+from whyserve.core.number_text import looks_numeric, read_numbers
+from whyserve.core.tables import pack_columns, pack_table
+from whyserve.v1 import common_pb2 as pb
+
+_DELIMITERS = ",;\t|"
+_PREAMBLE = 50  # filled lines in which the header is looked for
+_Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A CSV file's cells, still as text. `names` is None if it has no header."""
+
+    names: list[str] | None
+    cells: list[Sequence[str]]
+    lines: list[int]
+    delimiter: str
+
+    def pack(self, names: Sequence[str], columns: Sequence[Column], table: pb.Table) -> None:
+        """Writes the model's columns into `table`; `names` are the sheet's own, or stand in for them."""
+        found = find_names([column.name for column in columns], names)
+        used = [(column, at) for column, at in zip(columns, found, strict=True) if column.kind != "unused"]
+        if any(at is None for _, at in used):  # the decoder words the refusal
+            return pack_columns(names, [cells[:1] for cells in self.cells], table)
+        texts = {column.name: self.cells[at] for column, at in used if at is not None}
+        numeric = {column.name: texts[column.name] for column, _ in used if column.kind != "text"}
+        typed = texts | read_numbers(numeric, self.delimiter, self.lines)
+        return pack_columns(list(typed), list(typed.values()), table)
+
+
+def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table) -> None:
+    """Reads a file of inputs for a model with these columns."""
+    names = [column.name for column in columns]
+    content = read_file(path, names)
+    if not isinstance(content, Sheet):
+        return pack_table(content, table, lambda: names)
+    if content.names is None and len(content.cells) != len(names):
+        message = (
+            f"{path} has no header row, and {len(content.cells)} columns where the model has {len(names)}; "
+            f"add a header that names {listing(names)}"
+        )
+        raise InvalidArgument("MISSING_COLUMN", message, "inputs")
+    return content.pack(content.names or names, columns, table)
+
+
+def read_file(path: str | Path, expected: Sequence[str]) -> Any:
+    """A `Sheet`, or what a JSON or Parquet file holds. `expected` names help to find the header."""
+    raw = _read_bytes(path)
+    if raw.startswith(b"PAR1"):
+        return _read_parquet(path, raw)
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise _unreadable(path, "is a workbook or an archive; save the sheet as 'CSV UTF-8'")
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise _unreadable(path, f"is not UTF-8 text (line {line}); save it as 'CSV UTF-8'") from None
+    try:
+        if Path(path).suffix.lower() == ".jsonl":
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
+        if Path(path).suffix.lower() == ".json" or re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
+            return json.loads(text)
+        return _read_sheet(path, text, expected)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise _unreadable(path, f"is not valid JSON: {error}") from None
+    except csv.Error as error:
+        raise _unreadable(path, f"is not valid CSV: {error}") from None
+
+
+def _read_bytes(path: str | Path) -> bytes:
+    if str(path) == "-":
+        return sys.stdin.buffer.read()
+    try:
+        limits.require_at_most(Path(path).stat().st_size, limits.FILE_BYTES, "bytes", "split the file", str(path))
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise NotFound("FILE_NOT_FOUND", f"cannot read {path}: {error.strerror}") from None
+
+
+def _read_parquet(path: str | Path, raw: bytes) -> Any:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet
+    except ImportError:
+        raise FailedPrecondition("MISSING_PACKAGE", "reading Parquet needs `pip install pyarrow`") from None
+    try:
+        table = pyarrow.parquet.read_table(pa.BufferReader(raw))
+    except (pa.ArrowException, OSError) as error:
+        raise _unreadable(path, f"is not a whole Parquet file: {error}") from None
+    # Decoded first, because pyarrow gives a missing category some other category's value.
+    plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+    return {name: column.to_numpy() for name, column in zip(table.column_names, plain, strict=True)}
+
+
+def _split(text: str, delimiter: str) -> Iterator[_Line]:
+    """The rows that hold something, each with the line it ends on."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        if "".join(row).strip():
+            yield reader.line_num, row
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
+    wanted = {fold_name(name) for name in expected}
+    heads = {mark: list(islice(_split(text[: 2**22], mark), _PREAMBLE)) for mark in _DELIMITERS}
+    if not heads[","]:
+        raise _unreadable(path, "is empty")
+
+    def named(row: list[str]) -> int:
+        return len(wanted.intersection(map(fold_name, row))) if wanted else 0
+
+    def usual_width(mark: str) -> tuple[int, int]:
+        """How many rows have the most common width above one, and that width."""
+        widths = Counter(len(row) for _, row in heads[mark] if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+    # A comma loses a tie, since it may be the decimal mark of a file split by something else.
+    delimiter = max(
+        _DELIMITERS,
+        key=lambda mark: (
+            max((named(row) for _, row in heads[mark]), default=0),
+            usual_width(mark)[0],
+            (mark != ",") == bool(usual_width(mark)[0]),
+        ),
+    )
+    head = [row for _, row in heads[delimiter]]
+    start = max(range(len(head)), key=lambda at: named(head[at]))
+    has_header = named(head[start]) > 0
+    if not has_header:
+        fullest = max(map(_filled, head))
+        start = next(at for at, row in enumerate(head) if _filled(row) > fullest / 2)
+        has_header = not any(map(looks_numeric, head[start]))
+    lines = list(islice(_split(text, delimiter), start, None))
+    header = lines.pop(0)[1] if has_header else None
+    return _tabulate(path, header, lines, delimiter)
+
+
+def _tabulate(path: str | Path, header: list[str] | None, lines: list[_Line], delimiter: str) -> Sheet:
+    if header is not None:  # files that were joined repeat it
+        first = fold(header[0])
+        lines = [line for line in lines if fold(line[1][0]) != first or list(map(fold, line[1])) != list(map(fold, header))]
+    if not lines:
+        raise _unreadable(path, "has a header and no rows")
+    model_row = header or lines[0][1]
+    width = max(at for at, cell in enumerate(model_row) if cell.strip()) + 1 if header else len(model_row)
+    for number, row in lines:
+        if len(row) < width or any(cell.strip() for cell in row[len(model_row) :]):
+            fix = "fill or remove the line" if len(row) < width else f"put quotes round a cell that holds {delimiter!r}"
+            raise _unreadable(path, f"has {len(row)} cells on line {number}, and {width} columns; {fix}")
+    cells: list[Sequence[str]] = list(zip(*(row[:width] for _, row in lines), strict=True))
+    names = None if header is None else [name.strip() for name in header[:width]]
+    return Sheet(names, cells, [number for number, _ in lines], delimiter)
+
+
+def _unreadable(path: str | Path, problem: str) -> InvalidArgument:
+    return InvalidArgument("UNREADABLE_FILE", f"{path} {problem}", "inputs")

@@ -1,0 +1,32 @@
+"""Arrays on the wire."""
+
+import math
+
+import numpy as np
+
+from whyserve.core.errors import InvalidArgument, quote
+from whyserve.v1 import common_pb2 as pb
+
+_DTYPES = {pb.DATA_TYPE_FLOAT32: np.dtype("<f4"), pb.DATA_TYPE_FLOAT64: np.dtype("<f8")}
+
+
+def pack(array: np.ndarray, tensor: pb.Tensor) -> None:
+    """Writes `array` into `tensor`, in place because protobuf copies a message that is assigned."""
+    dtype = pb.DATA_TYPE_FLOAT32 if array.dtype == np.float32 else pb.DATA_TYPE_FLOAT64
+    tensor.dtype = dtype
+    tensor.shape.extend(array.shape)
+    tensor.data = array.astype(_DTYPES[dtype], copy=False).tobytes()
+
+
+def unpack_matrix(tensor: pb.Tensor) -> np.ndarray:
+    """A read-only view of a tensor that must have two axes."""
+    dtype, shape, data = _DTYPES.get(tensor.dtype), tuple(tensor.shape), tensor.data
+    if dtype is None:
+        problem = "dtype must be DATA_TYPE_FLOAT32 or DATA_TYPE_FLOAT64"
+    elif len(shape) != 2 or min(shape) < 0 or max(shape) >= 2**31:
+        problem = f"shape must be [rows, columns]; got {quote(list(shape))}"
+    elif math.prod(shape) * dtype.itemsize != len(data):
+        problem = f"shape {list(shape)} needs {math.prod(shape) * dtype.itemsize} bytes; got {len(data)}"
+    else:
+        return np.frombuffer(data, dtype).reshape(shape)
+    raise InvalidArgument("MALFORMED_INPUTS", f"inputs.table.matrix: {problem}", "inputs.table.matrix")

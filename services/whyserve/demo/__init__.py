@@ -1,0 +1,1 @@
+"""A loan model with a planted bias, served and explained."""

@@ -1,0 +1,1 @@
+"""The front door: gRPC, health, metrics, cache and batching."""

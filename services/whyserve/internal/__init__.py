@@ -1,0 +1,1 @@
+"""Generated stubs of the hop from the gateway to the replicas."""

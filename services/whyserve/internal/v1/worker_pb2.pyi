@@ -1,0 +1,60 @@
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ComputeRequest(_message.Message):
+    __slots__ = ("task", "rows")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    task: bytes
+    rows: bytes
+    def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ...) -> None: ...
+
+class ComputeResponse(_message.Message):
+    __slots__ = ("records", "evaluations", "engine_version", "final", "failure")
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    EVALUATIONS_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    FINAL_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    records: bytes
+    evaluations: int
+    engine_version: str
+    final: bool
+    failure: Failure
+    def __init__(self, records: _Optional[bytes] = ..., evaluations: _Optional[int] = ..., engine_version: _Optional[str] = ..., final: _Optional[bool] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("code", "reason", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    reason: str
+    message: str
+    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class RefineRequest(_message.Message):
+    __slots__ = ("request",)
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    request: ComputeRequest
+    def __init__(self, request: _Optional[_Union[ComputeRequest, _Mapping]] = ...) -> None: ...
+
+class RefineResponse(_message.Message):
+    __slots__ = ("response",)
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    response: ComputeResponse
+    def __init__(self, response: _Optional[_Union[ComputeResponse, _Mapping]] = ...) -> None: ...
+
+class PingRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class PingResponse(_message.Message):
+    __slots__ = ("engine_version",)
+    ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    engine_version: str
+    def __init__(self, engine_version: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,1 @@
+"""Turns users' models into the stored forms. Only `model add` imports this."""

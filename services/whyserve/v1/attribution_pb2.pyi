@@ -1,0 +1,151 @@
+from google.protobuf import struct_pb2 as _struct_pb2
+from whyserve.v1 import common_pb2 as _common_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ExplainRequest(_message.Message):
+    __slots__ = ("model", "inputs", "method", "target", "target_index", "output", "seed", "params", "skip_cache", "include_text", "reasons")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_INDEX_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_FIELD_NUMBER: _ClassVar[int]
+    SKIP_CACHE_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_TEXT_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    inputs: _common_pb2.Inputs
+    method: str
+    target: str
+    target_index: int
+    output: str
+    seed: int
+    params: _struct_pb2.Struct
+    skip_cache: bool
+    include_text: bool
+    reasons: int
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., method: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ..., output: _Optional[str] = ..., seed: _Optional[int] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., skip_cache: _Optional[bool] = ..., include_text: _Optional[bool] = ..., reasons: _Optional[int] = ...) -> None: ...
+
+class Provenance(_message.Message):
+    __slots__ = ("model", "digest", "method", "params", "seed", "output", "scale", "engine_version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    digest: str
+    method: str
+    params: _struct_pb2.Struct
+    seed: int
+    output: str
+    scale: str
+    engine_version: str
+    def __init__(self, model: _Optional[str] = ..., digest: _Optional[str] = ..., method: _Optional[str] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., output: _Optional[str] = ..., scale: _Optional[str] = ..., engine_version: _Optional[str] = ...) -> None: ...
+
+class ExplainResponse(_message.Message):
+    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors")
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    STD_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    BASE_VALUES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    ALGORITHMS_FIELD_NUMBER: _ClassVar[int]
+    FIT_FIELD_NUMBER: _ClassVar[int]
+    EVALUATIONS_FIELD_NUMBER: _ClassVar[int]
+    CONVERGED_FIELD_NUMBER: _ClassVar[int]
+    CACHED_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    provenance: Provenance
+    feature_names: _containers.RepeatedScalarFieldContainer[str]
+    values: _common_pb2.Tensor
+    std_errors: _common_pb2.Tensor
+    base_values: _containers.RepeatedScalarFieldContainer[float]
+    outputs: _containers.RepeatedScalarFieldContainer[float]
+    targets: _containers.RepeatedScalarFieldContainer[str]
+    predicted: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    algorithms: _containers.RepeatedScalarFieldContainer[str]
+    fit: _containers.RepeatedScalarFieldContainer[float]
+    evaluations: _containers.RepeatedScalarFieldContainer[int]
+    converged: _containers.RepeatedScalarFieldContainer[bool]
+    cached: _containers.RepeatedScalarFieldContainer[bool]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    reasons: _containers.RepeatedCompositeFieldContainer[Reasons]
+    errors: _containers.RepeatedCompositeFieldContainer[_common_pb2.InputError]
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ...) -> None: ...
+
+class Reasons(_message.Message):
+    __slots__ = ("factors",)
+    FACTORS_FIELD_NUMBER: _ClassVar[int]
+    factors: _containers.RepeatedCompositeFieldContainer[Reason]
+    def __init__(self, factors: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+
+class Reason(_message.Message):
+    __slots__ = ("feature", "display_name", "code", "text", "weight")
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    DISPLAY_NAME_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    feature: str
+    display_name: str
+    code: str
+    text: str
+    weight: float
+    def __init__(self, feature: _Optional[str] = ..., display_name: _Optional[str] = ..., code: _Optional[str] = ..., text: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
+
+class StreamExplainRequest(_message.Message):
+    __slots__ = ("request",)
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    request: ExplainRequest
+    def __init__(self, request: _Optional[_Union[ExplainRequest, _Mapping]] = ...) -> None: ...
+
+class StreamExplainResponse(_message.Message):
+    __slots__ = ("estimate", "final")
+    ESTIMATE_FIELD_NUMBER: _ClassVar[int]
+    FINAL_FIELD_NUMBER: _ClassVar[int]
+    estimate: ExplainResponse
+    final: bool
+    def __init__(self, estimate: _Optional[_Union[ExplainResponse, _Mapping]] = ..., final: _Optional[bool] = ...) -> None: ...
+
+class SummarizeRequest(_message.Message):
+    __slots__ = ("request",)
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    request: ExplainRequest
+    def __init__(self, request: _Optional[_Union[ExplainRequest, _Mapping]] = ...) -> None: ...
+
+class SummarizeResponse(_message.Message):
+    __slots__ = ("provenance", "target", "feature_names", "importance", "values", "ranks", "errors")
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    RANKS_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    provenance: Provenance
+    target: str
+    feature_names: _containers.RepeatedScalarFieldContainer[str]
+    importance: _containers.RepeatedScalarFieldContainer[float]
+    values: _common_pb2.Tensor
+    ranks: _common_pb2.Tensor
+    errors: _containers.RepeatedCompositeFieldContainer[_common_pb2.InputError]
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., target: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., importance: _Optional[_Iterable[float]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., ranks: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ...) -> None: ...
