@@ -105,5 +105,7 @@ def find_names(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
 
 
 def missing_columns(absent: Sequence[str], given: Sequence[str], field: str = "inputs") -> InvalidArgument:
-    message = f"{field}: the model needs the column{'s' * (len(absent) > 1)} {listing(absent)}; got {listing(given, 20)}"
+    message = (
+        f"{field}: the model needs the column{'s' * (len(absent) > 1)} {listing(absent)}; got {listing(given, 20)}"
+    )
     return InvalidArgument("MISSING_COLUMN", message, field)

@@ -32,4 +32,6 @@ GRPC_OPTIONS = (
 
 def require_at_most(count: int, limit: int, what: str, advice: str, field: str = "inputs") -> None:
     if count > limit:
-        raise InvalidArgument("LIMIT_EXCEEDED", f"{field}: {count:,} {what}, but the limit is {limit:,}; {advice}", field)
+        raise InvalidArgument(
+            "LIMIT_EXCEEDED", f"{field}: {count:,} {what}, but the limit is {limit:,}; {advice}", field
+        )

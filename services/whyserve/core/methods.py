@@ -62,7 +62,8 @@ class Params(Frozen):
 
 class ShapParams(Params):
     perturbation: Literal["interventional", "path"] = Field(
-        "interventional", description="'path' weighs a tree's branches by its training rows, not the background."
+        "interventional",
+        description="'path' weighs a tree's branches by its training rows, not the background.",
     )
 
     def usual_samples(self, card: "ModelCard") -> int:
@@ -120,7 +121,12 @@ METHODS = {
     method.name: method
     for method in (
         Method("shap", "Shapley values of the raw columns.", ShapParams, "whyserve.attribution.shap"),
-        Method("lime", "The weights of a local linear model over quartiles.", LimeParams, "whyserve.attribution.lime"),
+        Method(
+            "lime",
+            "The weights of a local linear model over quartiles.",
+            LimeParams,
+            "whyserve.attribution.lime",
+        ),
     )
 }
 
@@ -132,7 +138,9 @@ def choose(card: "ModelCard", name: str, given: Mapping[str, Any], output: str) 
         if card.exact_trees and not card.reference_rows:
             given = {"perturbation": "path", **given}
     if name not in METHODS:
-        raise InvalidArgument("UNKNOWN_METHOD", f"method: {quote(name)} is unknown; {choices(name, list(METHODS))}", "method")
+        raise InvalidArgument(
+            "UNKNOWN_METHOD", f"method: {quote(name)} is unknown; {choices(name, list(METHODS))}", "method"
+        )
     return METHODS[name], METHODS[name].parse(given).resolve(card, output)
 
 

@@ -159,7 +159,9 @@ def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
 def _tabulate(path: str | Path, header: list[str] | None, lines: list[_Line], delimiter: str) -> Sheet:
     if header is not None:  # files that were joined repeat it
         first = fold(header[0])
-        lines = [line for line in lines if fold(line[1][0]) != first or list(map(fold, line[1])) != list(map(fold, header))]
+        lines = [
+            line for line in lines if fold(line[1][0]) != first or list(map(fold, line[1])) != list(map(fold, header))
+        ]
     if not lines:
         raise _unreadable(path, "has a header and no rows")
     model_row = header or lines[0][1]

@@ -111,7 +111,9 @@ def _as_numbers(cells: Cells) -> np.ndarray | None:
 
 
 def _is_missing(cell: object) -> bool:
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and math.isnan(cell))
+    return (
+        cell is None or type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and math.isnan(cell))
+    )
 
 
 def _as_text(cell: object) -> str | None:

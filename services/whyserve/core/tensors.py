@@ -7,7 +7,7 @@ import numpy as np
 from whyserve.core.errors import InvalidArgument, quote
 from whyserve.v1 import common_pb2 as pb
 
-_DTYPES = {pb.DATA_TYPE_FLOAT32: np.dtype("<f4"), pb.DATA_TYPE_FLOAT64: np.dtype("<f8")}
+_DTYPES: dict[int, np.dtype] = {pb.DATA_TYPE_FLOAT32: np.dtype("<f4"), pb.DATA_TYPE_FLOAT64: np.dtype("<f8")}
 
 
 def pack(array: np.ndarray, tensor: pb.Tensor) -> None:

@@ -7,7 +7,13 @@ import numpy as np
 from whyserve.core.card import Feature, ModelCard
 
 _NOTABLE = 0.1  # of the strongest value
-_UNITS = {"log-odds": "log-odds", "logit": "logits", "margin": "margin", "log": "log units", "probability": "probability"}
+_UNITS = {
+    "log-odds": "log-odds",
+    "logit": "logits",
+    "margin": "margin",
+    "log": "log units",
+    "probability": "probability",
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,9 @@ class Account:
             verbs = (f"{target} is supported by", "opposed by")
         floor = _NOTABLE * float(np.abs(self.values).max())
         ups, downs = (
-            _join([f"{self._fact(at)} ({show_number(self.values[at], '+')})" for at in self._strongest(sign, most, floor)])
+            _join(
+                [f"{self._fact(at)} ({show_number(self.values[at], '+')})" for at in self._strongest(sign, most, floor)]
+            )
             for sign, most in ((1, 3), (-1, 2))
         )
         if not ups and not downs:
@@ -104,7 +112,9 @@ class Account:
         for at in self._strongest(sign, max(most, 0), noise):
             feature = self.card.features[at]
             text = feature.reason_text or self._fact(at)
-            reasons.append(Reason(feature.name, feature.display_name, feature.reason_code, text, abs(float(self.values[at]))))
+            reasons.append(
+                Reason(feature.name, feature.display_name, feature.reason_code, text, abs(float(self.values[at])))
+            )
         return reasons
 
 

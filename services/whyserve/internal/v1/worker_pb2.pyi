@@ -14,28 +14,32 @@ class ComputeRequest(_message.Message):
     def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ...) -> None: ...
 
 class ComputeResponse(_message.Message):
-    __slots__ = ("records", "evaluations", "engine_version", "final", "failure")
+    __slots__ = ("records", "evaluations", "engine_version", "final", "failure", "seconds")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     EVALUATIONS_FIELD_NUMBER: _ClassVar[int]
     ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
     FINAL_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
     records: bytes
     evaluations: int
     engine_version: str
     final: bool
     failure: Failure
-    def __init__(self, records: _Optional[bytes] = ..., evaluations: _Optional[int] = ..., engine_version: _Optional[str] = ..., final: _Optional[bool] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    seconds: float
+    def __init__(self, records: _Optional[bytes] = ..., evaluations: _Optional[int] = ..., engine_version: _Optional[str] = ..., final: _Optional[bool] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
-    __slots__ = ("code", "reason", "message")
+    __slots__ = ("code", "reason", "message", "traceback")
     CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    TRACEBACK_FIELD_NUMBER: _ClassVar[int]
     code: int
     reason: str
     message: str
-    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+    traceback: str
+    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., traceback: _Optional[str] = ...) -> None: ...
 
 class RefineRequest(_message.Message):
     __slots__ = ("request",)

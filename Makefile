@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+PROTOS := $(shell find proto -name '*.proto')
+protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) $(PROTOS)
+
+.PHONY: install demo test lint bench proto constraints
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[server,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/whyserve demo
+
+test: install
+	scripts/install-tools redis-server grpcurl strace
+	$(BIN)/pytest
+
+lint: install
+	scripts/install-tools buf
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	buf lint
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call protoc,$$fresh) && \
+	for part in v1 internal; do \
+		diff -r -x __init__.py -x __pycache__ $$fresh/whyserve/$$part services/whyserve/$$part \
+		|| { echo "The stubs are stale; run: make proto"; exit 1; }; \
+	done
+
+# `make bench ONLY="trees lime"` runs some of the suites.
+bench: install
+	scripts/install-tools redis-server
+	$(BIN)/python -m loadtests.bench $(ONLY)
+
+proto: install
+	$(call protoc,services)
+
+# Pins what is in .venv. Upgrade packages there first.
+constraints:
+	$(BIN)/pip list --format=freeze --exclude whyserve --exclude pip > constraints.txt

@@ -1,0 +1,1 @@
+"""whyserve beside its peers; docs/benchmarks.md gives the method."""

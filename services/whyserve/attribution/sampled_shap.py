@@ -1,0 +1,108 @@
+"""Shapley values of any model, from walks through its coalitions.
+
+Each background row gets walks of its own, so that their errors cancel in the mean.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from whyserve.attribution import walks
+from whyserve.attribution.question import Question
+from whyserve.core.methods import ShapParams
+from whyserve.core.work import Work, spans
+from whyserve.models.graphs import Graph
+from whyserve.models.model import Model
+from whyserve.models.predictor import Linear, chunk_rows
+
+_BATCH_STEPS = 4096
+_FIRST_WALKS = 64  # over all background rows: fewer make the standard errors too rough to stop on
+
+
+class Stage:
+    """The latest point in the model at which a coalition can be formed, so that all before it runs once.
+
+    That is the first linear layer's output, or else the encoded features, or else the raw columns.
+    """
+
+    def __init__(self, model: Model, fold: bool = True) -> None:
+        encoder, head = model.predictor.encoder, model.predictor.head
+        self.prepare: Callable[[np.ndarray], np.ndarray] = encoder if encoder.columnwise else np.asarray
+        self.finish: Callable[[np.ndarray], np.ndarray] = head if encoder.columnwise else model.predictor
+        owners = model.feature_of_column[encoder.sources] if encoder.columnwise else model.feature_of_column
+        self.order = owners.argsort(kind="stable")
+        self.bounds = owners[self.order].searchsorted(np.arange(len(model.card.features) + 1))
+        self.origins = self.background = np.array(self.prepare(model.reference.background), order="C")
+        self.weights = np.zeros((0, 0))
+        self.dtype = head.dtype if encoder.columnwise else np.dtype(float)
+        breadth = max(len(owners), head.breadth if encoder.columnwise else model.predictor.breadth)
+        if fold and encoder.columnwise and np.isfinite(self.background).all():
+            if isinstance(head, Linear):
+                self.weights, self.origins, self.finish = (
+                    np.array(head.weights, order="C"),
+                    head(self.background),
+                    np.asarray,
+                )
+                breadth = len(head.bias)
+            elif isinstance(head, Graph) and (split := head.split_stem(self.background)):
+                self.weights, bias, tail = split
+                self.origins, self.finish, self.dtype = (
+                    self.background @ self.weights + bias,
+                    tail,
+                    tail.dtype,
+                )
+                breadth = max(len(bias), tail.breadth)
+        self.chunk = chunk_rows(breadth)
+
+    def run(self, steps: np.ndarray, moves: walks.Moves, work: Work) -> Iterator[tuple[slice, np.ndarray]]:
+        """The native scores after each step, a chunk at a time."""
+        state = np.empty(self.origins.shape[1])
+        for chunk in spans(len(steps), self.chunk):
+            work.spend(chunk.stop - chunk.start)
+            states = np.empty((chunk.stop - chunk.start, len(state)), self.dtype)
+            walks.follow(steps[chunk], moves, self.origins, self.weights, state, states)
+            yield chunk, self.finish(states)
+
+
+def explain(model: Model, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
+    rows, players = len(model.reference.background), len(model.card.features)
+    budgets = [params.samples or 0]
+    if question.stepwise or params.tolerance:
+        while budgets[0] // 2 >= 2 * players * max(2, _FIRST_WALKS // rows):
+            budgets.insert(0, budgets[0] // 2)
+
+    def estimate(at: int) -> Iterator[None]:
+        stage = model.prepared.get("stage", lambda: Stage(model))
+        row = np.array(stage.prepare(question.rows[at : at + 1])[0])
+        if stage.weights.size and not np.isfinite(row).all():
+            stage = model.prepared.get("unfolded stage", lambda: Stage(model, fold=False))
+        target = int(question.targets[at])
+        base = float(model.link.select(model.background_scores, target, question.output).mean())
+        tally = walks.Tally(np.zeros((rows, players)), np.zeros((rows, players)), np.zeros(rows, np.int64))
+
+        def walk(samples: int) -> int:
+            moves = walks.find_moves(row, stage.background, stage.order, stage.bounds)
+
+            def run(batch: np.ndarray) -> None:
+                steps = walks.plan(batch, moves, np.uint64(question.seed))
+                outputs = np.empty(len(steps))
+                for chunk, native in stage.run(steps, moves, work):
+                    outputs[chunk] = model.link.select(native, target, question.output)
+                walks.count_in(batch, steps, outputs, moves, tally)
+
+            segments, bounds = walks.schedule(moves.differing, tally.pairs, samples, _BATCH_STEPS)
+            work.each(run, [segments[start:stop] for start, stop in pairwise(bounds.tolist())])
+            return int(segments[:, 3].sum())
+
+        evaluations = 0
+        for samples in budgets:
+            evaluations += walk(samples)
+            walks.estimate(tally, question.values[at], question.std_errors[at])
+            exact = bool((tally.pairs == walks.ENUMERATED).all())
+            question.note(at, "enumerated" if exact else "sampled", base, evaluations)
+            if question.is_within(at, params.tolerance) or exact or samples == budgets[-1]:
+                return
+            yield
+
+    return question.row_by_row(estimate, work)

@@ -1,0 +1,51 @@
+"""Shapley values, by the quickest exact algorithm that the model allows, or else sampled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from whyserve.attribution import sampled_shap
+from whyserve.attribution.question import Question
+from whyserve.attribution.tree_shap import TreeShap
+from whyserve.core.methods import ShapParams
+from whyserve.core.work import Work, spans
+from whyserve.models.model import Model
+from whyserve.models.predictor import Linear, chunk_rows
+
+
+def explain(model: Model, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
+    additive = model.link.is_native(question.output) and model.predictor.encoder.columnwise
+    if params.engine == "reference":
+        from whyserve.attribution.reference import explain_with_shap
+
+        explain_with_shap(model, question, params, work)
+    elif additive and model.card.exact_trees:
+        _explain_trees(model, question, params.perturbation == "path", work)
+    elif additive and isinstance(model.predictor.head, Linear):
+        _explain_linear(model, model.predictor.head, question, work)
+    else:
+        yield from sampled_shap.explain(model, question, params, work)
+
+
+def _explain_trees(model: Model, question: Question, by_path: bool, work: Work) -> None:
+    for target, at in question.by_target():
+        column, sign, offset = model.link.native_view(model.native_width, target)
+        engine = TreeShap.of(model, column, by_path)
+        question.values[at] = engine.values(question.rows[at], work) * sign + 0.0
+        question.note(at, "tree_path" if by_path else "tree", offset + sign * engine.base)
+
+
+def _explain_linear(model: Model, head: Linear, question: Question, work: Work) -> None:
+    """A feature's value is its weight times its distance from the background's mean."""
+    encoder = model.predictor.encoder
+    mean = model.prepared.get("mean features", lambda: encoder(model.reference.background).mean(axis=0))
+    owners = model.feature_of_column[encoder.sources]
+    order = owners.argsort(kind="stable")
+    features, starts = np.unique(owners[order], return_index=True)
+    for target, at in question.by_target():
+        column, sign, _ = model.link.native_view(model.native_width, target)
+        for chunk in spans(len(at), chunk_rows(encoder.registers)):
+            work.check()
+            terms = (encoder(question.rows[at[chunk]]) - mean) * (sign * head.weights[:, column])
+            question.values[at[chunk, None], features] = np.add.reduceat(terms[:, order], starts, axis=1) + 0.0
+        question.note(at, "linear", sign * float(head(mean[None])[0, column]))

@@ -1,0 +1,90 @@
+"""The `whyserve` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from whyserve.cli import asking, models
+from whyserve.cli.options import repo_option
+from whyserve.core import defaults
+from whyserve.core.errors import FailedPrecondition, WhyserveError
+from whyserve.core.work import CORES, THREADS
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(context)
+            except ModuleNotFoundError as error:
+                message = f'this needs the package {error.name}; install the server with `pip install ".[server]"`'
+                raise FailedPrecondition("MISSING_PACKAGE", message) from None
+        except WhyserveError as error:
+            from whyserve.cli.display import show_error
+
+            show_error(error)
+            sys.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="whyserve")
+def main() -> None:
+    """Fast explanations of machine-learning models."""
+
+
+@main.command()
+@repo_option
+@click.option("--grpc", default=defaults.GRPC_ADDRESS, metavar="HOST:PORT", help="Where the API listens.")
+@click.option("--http", default=defaults.HTTP_ADDRESS, metavar="HOST:PORT", help="Where probes and metrics listen.")
+@click.option("--redis", envvar="WHYSERVE_REDIS", metavar="URL", help="Cache in Redis, not in this process.")
+@click.option(
+    "--cache-megabytes",
+    default=defaults.CACHE_MEGABYTES,
+    type=click.IntRange(0),
+    help="The in-process cache.",
+)
+@click.option(
+    "--cache-seconds",
+    default=defaults.CACHE_SECONDS,
+    type=click.IntRange(1),
+    help="How long Redis keeps an answer.",
+)
+@click.option("--min-replicas", default=1, type=click.IntRange(1), help="Of each service.")
+@click.option(
+    "--max-replicas",
+    type=click.IntRange(1, 256),
+    help="Of each service.  [default: as many as fill the cores]",
+)
+@click.option("--batching/--no-batching", default=True, help="Let quick calls share a trip to a replica under load.")
+def serve(repo: str, min_replicas: int, max_replicas: int | None, **options: Any) -> None:
+    """Serve a repository's models until Ctrl-C."""
+    from whyserve.gateway.server import Gateway, GatewayOptions
+    from whyserve.models.repository import Repository
+    from whyserve.serving import platform
+
+    def announce(gateway: Gateway) -> None:
+        click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
+
+    most = max_replicas or max(min_replicas, CORES // THREADS)
+    platform.serve(Repository(repo), GatewayOptions(**options), min_replicas, most, announce)
+
+
+@main.command()
+@click.option(
+    "--dir",
+    "folder",
+    default="whyserve-demo",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where its files go.",
+)
+def demo(folder: Path) -> None:
+    """Train two loan models with a planted bias, serve them, and find the bias."""
+    from whyserve.cli.tour import run
+
+    run(folder)
+
+
+for command in (models.model, asking.predict, asking.explain, asking.summary):
+    main.add_command(command)

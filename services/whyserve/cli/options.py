@@ -1,0 +1,72 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import whyserve
+from whyserve.core import defaults
+from whyserve.core.methods import METHODS
+
+if TYPE_CHECKING:
+    from whyserve.client.sync import Client
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+repo_option = click.option(
+    "--repo", default=defaults.REPOSITORY, envvar="WHYSERVE_REPO", metavar="DIR", help="The model repository."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+client_options = together(
+    click.option("--address", metavar="HOST:PORT", help=f"The server.  [default: {defaults.GRPC_ADDRESS}]"),
+    click.option("--repo", metavar="DIR", help="Work on this repository in this process, with no server."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="Give up after this long.",
+    ),
+    json_option,
+)
+
+
+def open_client(address: str | None, repo: str | None, timeout: float | None) -> "Client":
+    if address and repo:
+        raise click.UsageError("give --address or --repo, not both")
+    return whyserve.local(repo, timeout) if repo else whyserve.connect(address or defaults.GRPC_ADDRESS, timeout)
+
+
+def _parameter_options() -> list[Callable[[F], F]]:
+    """One option for each declared parameter. The server reads and checks their values."""
+    fields = {name: field for method in METHODS.values() for name, field in method.params.model_fields.items()}
+    options = []
+    for name, field in fields.items():
+        users = ", ".join(method.name for method in METHODS.values() if name in method.params.model_fields)
+        options.append(
+            click.option(f"--{name.replace('_', '-')}", metavar="VALUE", help=f"({users}) {field.description}")
+        )
+    return options
+
+
+question_options = together(
+    click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: the best for the model]"),
+    click.option("--target", metavar="LABEL", help="The class, or the regression target, to explain."),
+    click.option("--output", metavar="NAME", help="raw or probability.  [default: raw, where the model has it]"),
+    click.option("--seed", default=0, help="Seeds the sampling."),
+    click.option("--cache/--no-cache", default=True, help="Use the cache."),
+    *_parameter_options(),
+    click.option("--plot", metavar="FILE", help="Also draw it, as PNG, SVG or PDF."),
+    click.option("--top", default=15, type=click.IntRange(1, 200), help="Features to show in tables and plots."),
+)

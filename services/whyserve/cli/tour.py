@@ -1,0 +1,61 @@
+"""`whyserve demo`."""
+
+import time
+from pathlib import Path
+
+import whyserve
+from whyserve.cli import display
+from whyserve.demo import loans
+from whyserve.serving.background import running_server
+
+
+def run(folder: Path) -> None:
+    applications = loans.make_applications()
+    approved = loans.is_approved(applications)
+    cut = len(applications) * 8 // 10
+    train, test, repo = applications[:cut], applications[cut:], folder / "models"
+    display.say(
+        f"Made {len(applications):,} loan applications. One of the rules behind them is unfair: {loans.BIASED_RULE}."
+    )
+    display.say(f"Training boosted trees and a small network on {cut:,} of them…")
+    models = loans.train_models(train, approved[:cut])
+    for name, model in models.items():
+        card = whyserve.add_model(repo, name, model, train, loans.LABELS, settings=loans.SETTINGS)
+        whyserve.Repository(repo).promote(card.ref)
+
+    # A woman whom only the unfair rule rejects, with the middle income among those.
+    wronged = test[loans.deserves_approval(test) & ~approved[cut:]]
+    applicant = wronged.loc[[wronged.income.sort_values().index[len(wronged) // 2]]]
+    applicant.to_csv(folder / "applicant.csv", index=False)
+
+    display.say("Starting the gateway and Ray Serve…")
+    with running_server(repo) as server, whyserve.connect(server.grpc) as client:
+        for name in models:
+            answers = client.predict(name, test).labels
+            accuracy = (approved[cut:] == [answer == "approved" for answer in answers]).mean()
+            display.say(
+                f"\n{name}: right on {accuracy:.1%} of the other {len(test):,} applications\n",
+                "bold underline",
+            )
+            explanation = client.explain(name, applicant)[0]
+            display.show_explanations([explanation], top=6, reasons=3)
+            explanation.plot(folder / f"{name}.png", "waterfall")
+
+            times = []
+            for _ in range(21):
+                started = time.perf_counter()
+                client.explain(name, applicant, cache=False)
+                times.append(time.perf_counter() - started)
+            display.say(
+                f"That explanation takes {sorted(times)[10] * 1000:.1f} ms through the gateway, uncached (median of 21)."
+            )
+            display.say(
+                f"The same application from a man is {client.predict(name, applicant.assign(gender='male')).labels[0]}."
+            )
+        summary = client.summarize("loans-trees", test)
+        display.say()
+        display.show_summary(summary, top=6)
+        summary.plot(folder / "summary.png")
+    display.say(f"\nThe plots and the models are in {folder}/. To go on:")
+    display.say(f"  whyserve serve --repo {repo}")
+    display.say(f"  whyserve explain loans-network {folder / 'applicant.csv'} --method lime")

@@ -1,0 +1,124 @@
+"""The asyncio client."""
+
+from collections.abc import AsyncIterator, Generator
+from typing import Any, Self, TypeVar
+
+import grpc
+
+from whyserve.client.exchanges import Exchange, Exchanges
+from whyserve.client.remote import CHANNEL_OPTIONS, callables
+from whyserve.client.requests import serialize
+from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.core.card import Label, ModelCard
+from whyserve.core.defaults import GRPC_ADDRESS
+from whyserve.core.status import from_rpc_error
+from whyserve.v1 import attribution_pb2
+
+T = TypeVar("T")
+
+
+class AsyncClient:
+    """`Client`'s methods as coroutines. Cancelling one stops its work on the server."""
+
+    def __init__(self, address: str, timeout: float | None = None) -> None:
+        self._address, self._timeout, self._exchanges = address, timeout, Exchanges()
+        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        self._calls = callables(self._channel)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    def _start(self, name: str, request: Any, timeout: float | None) -> Any:
+        return self._calls[name](serialize(request), timeout=self._timeout if timeout is None else timeout)
+
+    async def _run(self, exchange: Exchange[T], timeout: float | None = None) -> T:
+        response = None
+        try:
+            while True:
+                response = await self._start(*exchange.send(response), timeout)
+        except StopIteration as end:
+            return end.value
+        except grpc.RpcError as failure:
+            raise from_rpc_error(failure, self._address) from None
+
+    async def models(self) -> list[dict[str, Any]]:
+        return await self._run(self._exchanges.models())
+
+    async def model(self, model: str) -> ModelCard:
+        return await self._run(self._exchanges.model(model))
+
+    async def methods(self) -> list[dict[str, Any]]:
+        return await self._run(self._exchanges.methods())
+
+    async def predict(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None
+    ) -> Predictions:
+        return await self._run(self._exchanges.predict(model, inputs, errors), timeout)
+
+    async def explain(
+        self,
+        model: str,
+        inputs: Any,
+        method: str | None = None,
+        target: Label | None = None,
+        output: str | None = None,
+        seed: int = 0,
+        cache: bool = True,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **params: Any,
+    ) -> Explanations:
+        options = {
+            "method": method,
+            "target": target,
+            "output": output,
+            "seed": seed,
+            "cache": cache,
+            **params,
+        }
+        return await self._run(self._exchanges.explain(model, inputs, errors, options), timeout)
+
+    async def explain_stream(
+        self,
+        model: str,
+        inputs: Any,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **options: Any,
+    ) -> AsyncIterator[Explanations]:
+        request = await self._run(self._exchanges.ask(model, inputs, options), timeout)
+        call = self._start("StreamExplain", attribution_pb2.StreamExplainRequest(request=request), timeout)
+        try:
+            async for step in call:
+                yield await self._run(self._exchanges.read(request, step.estimate, errors, step.final), timeout)
+        except grpc.RpcError as failure:
+            raise from_rpc_error(failure, self._address) from None
+        finally:
+            call.cancel()
+
+    async def summarize(
+        self,
+        model: str,
+        inputs: Any = None,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **options: Any,
+    ) -> Summary:
+        return await self._run(self._exchanges.summarize(model, inputs, errors, options), timeout)
+
+
+def connect_async(address: str = GRPC_ADDRESS, timeout: float | None = None) -> AsyncClient:
+    """An asyncio client of the gateway at "host:port". Make it inside the event loop that will use it."""
+    return AsyncClient(address, timeout)

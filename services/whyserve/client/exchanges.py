@@ -1,0 +1,86 @@
+"""Each client method, written once for the blocking and the asyncio client.
+
+An exchange is a generator. It yields a call's name and request, is sent the response, and
+returns the result.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+from google.protobuf import json_format
+
+from whyserve.client.requests import CardSource, explain_request, predict_request
+from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.core.card import ModelCard
+from whyserve.core.errors import Unavailable
+from whyserve.v1 import attribution_pb2, catalog_pb2
+
+T = TypeVar("T")
+Exchange = Generator[tuple[str, Any], Any, T]
+_KNOWN_CARDS = 256
+
+
+class _CardNeeded(Exception):
+    pass
+
+
+def _no_card() -> ModelCard:
+    raise _CardNeeded
+
+
+class Exchanges:
+    def __init__(self) -> None:
+        self._cards: dict[tuple[str, str], ModelCard] = {}
+
+    def models(self) -> Exchange[list[dict[str, Any]]]:
+        response = yield "ListModels", catalog_pb2.ListModelsRequest()
+        return [
+            {"name": entry.name, "versions": list(entry.versions), "promoted": entry.promoted}
+            for entry in response.models
+        ]
+
+    def methods(self) -> Exchange[list[dict[str, Any]]]:
+        response = yield "ListMethods", catalog_pb2.ListMethodsRequest()
+        return [json_format.MessageToDict(method, preserving_proto_field_name=True) for method in response.methods]
+
+    def model(self, model: object) -> Exchange[ModelCard]:
+        message = (yield "GetModel", catalog_pb2.GetModelRequest(model=str(model))).card
+        key = f"{message.name}:{message.version}", message.digest
+        if len(self._cards) >= _KNOWN_CARDS:
+            self._cards = {}
+        return self._cards.get(key) or self._cards.setdefault(key, ModelCard.from_proto(message))
+
+    def _card(self, ref: str, digest: str) -> Exchange[ModelCard]:
+        card = self._cards.get((ref, digest)) or (yield from self.model(ref))
+        if card.digest != digest:
+            raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
+        return card
+
+    def _build(self, model: object, build: Callable[[object, CardSource], T]) -> Exchange[T]:
+        """A request. If its inputs were read by a version's columns, it asks for that very version."""
+        try:
+            return build(model, _no_card)
+        except _CardNeeded:
+            card = yield from self.model(model)
+            return build(card.ref, lambda: card)
+
+    def predict(self, model: object, inputs: Any, errors: OnErrors) -> Exchange[Predictions]:
+        request = yield from self._build(model, lambda ref, card: predict_request(ref, inputs, card))
+        response = yield "Predict", request
+        return Predictions((yield from self._card(response.model, response.digest)), response, errors)
+
+    def ask(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[attribution_pb2.ExplainRequest]:
+        return self._build(model, lambda ref, card: explain_request(ref, inputs, card, options))
+
+    def read(self, request: Any, response: Any, errors: OnErrors, final: bool = True) -> Exchange[Explanations]:
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return Explanations(card, request, response, errors, final)
+
+    def explain(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[Explanations]:
+        request = yield from self.ask(model, inputs, options)
+        return (yield from self.read(request, (yield "Explain", request), errors))
+
+    def summarize(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[Summary]:
+        request = yield from self.ask(model, inputs, options)
+        response = yield "Summarize", attribution_pb2.SummarizeRequest(request=request)
+        return Summary((yield from self._card(response.provenance.model, response.provenance.digest)), response, errors)

@@ -1,0 +1,66 @@
+"""The in-process client: the gateway's calls and a replica's worker, without gRPC or Ray between them."""
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+
+from whyserve.client.sync import Client
+from whyserve.core import defaults
+from whyserve.core.work import Work
+from whyserve.gateway import catalog
+from whyserve.gateway.cache import MemoryCache, assemble
+from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall, SummaryCall
+from whyserve.models.repository import Repository
+from whyserve.serving.worker import Worker, engine_version
+
+
+class _InProcess:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._empty()
+
+    def _empty(self) -> None:
+        self._worker, self._cache = Worker(self._repository), MemoryCache(defaults.CACHE_MEGABYTES)
+
+    close = _empty
+
+    def _compute(self, call: Call, rows: np.ndarray, work: Work) -> np.ndarray:
+        return self._worker.compute(call.task, rows, work) if len(rows) else np.zeros((0, call.width))
+
+    def _explain(self, call: ExplainCall, work: Work) -> tuple[np.ndarray, np.ndarray]:
+        if not call.use_cache:
+            return self._compute(call, call.rows, work), np.zeros(len(call.rows), bool)
+        keys = call.keys(engine_version())
+        records, hits = assemble(self._cache.read(keys), call.width)
+        missed = np.flatnonzero(~hits)
+        records[missed] = self._compute(call, call.rows[missed], work)
+        self._cache.write([keys[at] for at in missed.tolist()], records[missed])
+        return records, hits
+
+    def call(self, name: str, request: Any, timeout: float | None) -> Any:
+        work = Work(timeout)
+        if name == "Predict":
+            prediction = PredictCall(self._repository, request)
+            return prediction.respond(self._compute(prediction, prediction.rows, work))
+        if name == "Explain":
+            explanation = ExplainCall(self._repository, request)
+            return explanation.respond(*self._explain(explanation, work), engine_version())
+        if name == "Summarize":
+            summary = SummaryCall(self._repository, request)
+            return summary.summarize(self._explain(summary, work)[0], engine_version())
+        return catalog.CALLS[name](self._repository, request)
+
+    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
+        call, work = StreamCall(self._repository, request), Work(timeout)
+        steps = (
+            self._worker.refine(call.task, call.rows, work) if len(call.rows) else [(np.zeros((0, call.width)), True)]
+        )
+        for records, final in steps:
+            yield call.step(records, final, engine_version())
+
+
+def local(repo: str | os.PathLike[str] = defaults.REPOSITORY, timeout: float | None = None) -> Client:
+    """A client that serves the repository in this process. It needs the `server` extra."""
+    return Client(_InProcess(Repository(repo)), timeout)

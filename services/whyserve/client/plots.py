@@ -1,0 +1,138 @@
+"""Bar, waterfall and beeswarm plots. They use no pyplot state, so they work in threads and without a screen."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from whyserve.client.results import Explanation, File, Summary
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, quote
+from whyserve.core.wording import show_number
+
+_UP, _DOWN, _GREY = "#d1495b", "#2e6f95", "#9a9a9a"
+_DOTS = 2000
+
+
+def _literal(text: str, width: int = 48) -> str:
+    """A user's text, kept from being read as a formula."""
+    text = " ".join(text.split())
+    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+
+
+def _figure(kind: str, kinds: Sequence[str], lines: Sequence[int]) -> tuple[Figure, list[Any]]:
+    """A figure with one panel for each count of lines."""
+    if kind not in kinds:
+        raise InvalidArgument("INVALID_PARAMETER", f"kind: {quote(kind)} is unknown; {choices(kind, kinds)}", "kind")
+    figure = Figure(figsize=(8.5, sum(0.36 * count + 1.5 for count in lines)), dpi=120, layout="constrained")
+    panels = list(figure.subplots(len(lines), squeeze=False)[:, 0])
+    for axes in panels:
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.tick_params(axis="y", length=0)
+        axes.invert_yaxis()
+    return figure, panels
+
+
+def _save(figure: Figure, file: File) -> Figure:
+    if file is not None:
+        try:
+            figure.savefig(Path(file))
+        except OSError as error:
+            raise FailedPrecondition("CANNOT_WRITE", f"cannot write {file}: {error.strerror}") from None
+        except ValueError as error:
+            raise InvalidArgument("INVALID_PARAMETER", f"cannot write {file}: {error}", "file") from None
+    return figure
+
+
+def plot_explanations(explanations: Sequence[Explanation], file: File, kind: str, top: int) -> Figure:
+    figure, panels = _figure(kind, ("bar", "waterfall"), [min(len(one.values), top + 1) for one in explanations])
+    for axes, one in zip(panels, explanations, strict=True):
+        _draw_explanation(axes, one, kind == "waterfall", top)
+    return _save(figure, file)
+
+
+def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) -> None:
+    batch, account = one.batch, one.account
+    order = np.argsort(-np.abs(one.values), kind="stable")
+    shown, rest = (order, order[:0]) if len(order) <= top + 1 else (order[:top], order[top:])
+    features = [batch.card.features[at] for at in shown]
+    names = [_literal(f"{feature.display_name} = {account.cells(feature)}") for feature in features]
+    values, errors = one.values[shown], np.nan_to_num(one.std_errors[shown])
+    if len(rest):
+        names.append(f"{len(rest)} other features")
+        values, errors = np.append(values, one.values[rest].sum()), np.append(errors, 0)
+    starts = one.base_value + values[::-1].cumsum()[::-1] - values if waterfall else np.zeros(len(values))
+    spread = 1.96 * errors if errors.any() and not waterfall else None
+    bars = axes.barh(
+        range(len(values)),
+        values,
+        0.7,
+        starts,
+        color=np.where(values > 0, _UP, _DOWN),
+        xerr=spread,
+        ecolor="#444",
+    )
+    axes.bar_label(bars, [show_number(value, "+") for value in values], padding=3, fontsize=9)
+    axes.set_yticks(range(len(names)), names)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.15, y=0.02)
+    axes.axvline(one.base_value if waterfall else 0, color=_GREY, linewidth=0.8)
+    caption = f"effect on {_literal(str(one.target))} ({batch.scale})" + (
+        ", with 95% intervals" if spread is not None else ""
+    )
+    if waterfall:
+        end = one.base_value + values.sum()
+        axes.axvline(end, color=_GREY, linewidth=0.8, linestyle="--")
+        whose = "output" if batch.method == "shap" else "local model's output"
+        caption = f"{batch.scale} of {_literal(str(one.target))}: from the base {show_number(one.base_value)} to the {whose} {show_number(end)}"
+    axes.set_xlabel(caption)
+    axes.set_title(
+        textwrap.fill(_literal(f"{batch.model} by {batch.method}: predicted {one.predicted}", 120), 70),
+        loc="left",
+        fontsize=11,
+    )
+
+
+def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
+    order = np.argsort(-summary.importance, kind="stable")[:top]
+    figure, (axes,) = _figure(kind, ("beeswarm", "bar"), [len(order) * 4 // 3])
+    effect = f"effect on {_literal(str(summary.target))} ({summary.scale})"
+    if kind == "bar":
+        bars = axes.barh(range(len(order)), summary.importance[order], 0.7, color=_DOWN)
+        axes.bar_label(bars, [show_number(value) for value in summary.importance[order]], padding=3, fontsize=9)
+        axes.set_xlabel(f"mean absolute {effect}")
+    else:
+        colours = colormaps["coolwarm"].with_extremes(bad=_GREY)
+        dots = np.random.default_rng(0).permutation(len(summary.values))[:_DOTS]
+        reach = float(np.ptp(summary.values)) if summary.values.size else 0.0
+        for line, at in enumerate(order):
+            values = summary.values[dots, at]
+            axes.scatter(
+                values,
+                line + _swarm(values, reach),
+                s=9,
+                color=colours(summary.ranks[dots, at]),
+                linewidths=0,
+            )
+        axes.axvline(0, color=_GREY, linewidth=0.8, zorder=0)
+        scale = figure.colorbar(
+            ScalarMappable(cmap=colours), ax=axes, ticks=[0, 1], aspect=40, label="value (grey: no order)"
+        )
+        scale.set_ticklabels(["low", "high"])
+        axes.set_xlabel(effect)
+    axes.set_yticks(range(len(order)), [_literal(summary.card.features[at].display_name) for at in order])
+    axes.set_title(f"{summary.model} by {summary.method}, {len(summary.values):,} inputs", loc="left", fontsize=11)
+    return _save(figure, file)
+
+
+def _swarm(values: np.ndarray, reach: float) -> np.ndarray:
+    """Offsets that stack dots of nearly equal value to both sides of their line."""
+    bins = np.round(values / (reach or 1) * 120)
+    order = bins.argsort(kind="stable")
+    place = np.empty(len(values))
+    place[order] = np.arange(len(values)) - bins[order].searchsorted(bins[order])
+    return np.ceil(place / 2) * np.where(place % 2, 1, -1) * 0.8 / max(place.max(initial=0), 12)

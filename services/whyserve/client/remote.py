@@ -1,0 +1,72 @@
+"""The clients' gRPC channel."""
+
+import json
+from collections.abc import Generator
+from typing import Any
+
+import grpc
+from google.protobuf import message_factory
+
+from whyserve.client.requests import serialize
+from whyserve.client.sync import Client
+from whyserve.core import limits
+from whyserve.core.api import DESCRIPTORS
+from whyserve.core.defaults import GRPC_ADDRESS
+from whyserve.core.status import from_rpc_error
+
+# Every call is safe to repeat.
+_RETRIES = {
+    "maxAttempts": 4,
+    "initialBackoff": "0.1s",
+    "maxBackoff": "1s",
+    "backoffMultiplier": 2,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+CHANNEL_OPTIONS = (
+    *limits.GRPC_OPTIONS,
+    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRIES}]})),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+)
+
+
+def callables(channel: Any) -> dict[str, Any]:
+    """Each call by name. It takes a serialized request."""
+    return {
+        method.name: (channel.unary_stream if method.server_streaming else channel.unary_unary)(
+            f"/{service.full_name}/{method.name}",
+            response_deserializer=message_factory.GetMessageClass(method.output_type).FromString,
+        )
+        for service in DESCRIPTORS.values()
+        for method in service.methods
+    }
+
+
+class _Channel:
+    def __init__(self, address: str) -> None:
+        self._address, self._channel = address, grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self._calls = callables(self._channel)
+
+    def call(self, name: str, request: Any, timeout: float | None) -> Any:
+        try:
+            return self._calls[name](serialize(request), timeout=timeout)
+        except grpc.RpcError as failure:
+            raise from_rpc_error(failure, self._address) from None
+
+    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
+        call = self._calls[name](serialize(request), timeout=timeout)
+        try:
+            yield from call
+        except grpc.RpcError as failure:
+            raise from_rpc_error(failure, self._address) from None
+        finally:
+            call.cancel()
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+def connect(address: str = GRPC_ADDRESS, timeout: float | None = None) -> Client:
+    """A client of the gateway at "host:port". `timeout` is each call's default deadline."""
+    return Client(_Channel(address), timeout)

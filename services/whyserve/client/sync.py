@@ -1,0 +1,124 @@
+"""The blocking client."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, Protocol, Self, TypeVar
+
+from whyserve.client.exchanges import Exchange, Exchanges
+from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.core.card import Label, ModelCard
+from whyserve.v1 import attribution_pb2
+
+T = TypeVar("T")
+
+
+class Transport(Protocol):
+    def call(self, name: str, request: Any, timeout: float | None) -> Any: ...
+
+    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]: ...
+
+    def close(self) -> None: ...
+
+
+class Client:
+    """Made by `connect` or `local`. Threads may share it.
+
+    `model` is "name:version", or "name" for the promoted version. `inputs` is a DataFrame, an
+    array in the model's column order, a list of dicts, or a CSV, JSON or Parquet file. A bad
+    input raises its error unless `errors="collect"`. `timeout` is in seconds, and stops the work.
+    """
+
+    def __init__(self, transport: Transport, timeout: float | None = None) -> None:
+        self._transport, self._timeout, self._exchanges = transport, timeout, Exchanges()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _run(self, exchange: Exchange[T], timeout: float | None = None) -> T:
+        response = None
+        try:
+            while True:
+                response = self._transport.call(*exchange.send(response), self._timeout if timeout is None else timeout)
+        except StopIteration as end:
+            return end.value
+
+    def models(self) -> list[dict[str, Any]]:
+        """Each model's `name`, `versions` and `promoted` version."""
+        return self._run(self._exchanges.models())
+
+    def model(self, model: str) -> ModelCard:
+        """A version's columns, labels, outputs and settings."""
+        return self._run(self._exchanges.model(model))
+
+    def methods(self) -> list[dict[str, Any]]:
+        """Each method's `name`, `summary` and `params_schema`."""
+        return self._run(self._exchanges.methods())
+
+    def predict(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None
+    ) -> Predictions:
+        return self._run(self._exchanges.predict(model, inputs, errors), timeout)
+
+    def explain(
+        self,
+        model: str,
+        inputs: Any,
+        method: str | None = None,
+        target: Label | None = None,
+        output: str | None = None,
+        seed: int = 0,
+        cache: bool = True,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **params: Any,
+    ) -> Explanations:
+        """Explains each input: by default its predicted class, on the raw output, by SHAP.
+
+        `params` are the method's own, and `target_index`, which picks the target by position.
+        """
+        options = {
+            "method": method,
+            "target": target,
+            "output": output,
+            "seed": seed,
+            "cache": cache,
+            **params,
+        }
+        return self._run(self._exchanges.explain(model, inputs, errors, options), timeout)
+
+    def explain_stream(
+        self,
+        model: str,
+        inputs: Any,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **options: Any,
+    ) -> Iterator[Explanations]:
+        """As `explain`, giving estimates as they sharpen. Leaving the loop stops the work."""
+        request = self._run(self._exchanges.ask(model, inputs, options), timeout)
+        wrapped = attribution_pb2.StreamExplainRequest(request=request)
+        with closing(
+            self._transport.stream("StreamExplain", wrapped, self._timeout if timeout is None else timeout)
+        ) as steps:
+            for step in steps:
+                yield self._run(self._exchanges.read(request, step.estimate, errors, step.final), timeout)
+
+    def summarize(
+        self,
+        model: str,
+        inputs: Any = None,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **options: Any,
+    ) -> Summary:
+        """Ranks the features over `inputs`, or else over the model's reference rows. It takes `explain`'s keywords."""
+        return self._run(self._exchanges.summarize(model, inputs, errors, options), timeout)

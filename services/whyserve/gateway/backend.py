@@ -1,0 +1,107 @@
+"""The gateway's line to the Ray Serve applications."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+import grpc
+import numpy as np
+
+from whyserve.core import limits
+from whyserve.core.errors import ResourceExhausted, Unavailable, WhyserveError
+from whyserve.core.task import SECRET_HEADER, SERVICES, Service, Task
+from whyserve.gateway.metrics import Metrics
+from whyserve.internal.v1 import worker_pb2 as pb
+from whyserve.internal.v1.worker_pb2_grpc import WorkerServiceStub
+
+_PAUSES = (0.05, 0.5)  # before each retry; Serve itself does not retry a call whose replica died
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+)
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reply:
+    records: np.ndarray
+    engine: str
+    seconds: float
+    """What the replica spent computing."""
+    final: bool
+
+
+class Backend:
+    """Cancelling a call here cancels it in the replica."""
+
+    def __init__(self, address: str, secret: str, metrics: Metrics) -> None:
+        self._channel = grpc.aio.insecure_channel(address, limits.GRPC_OPTIONS + _OPTIONS)
+        self._stub, self._metrics = WorkerServiceStub(self._channel), metrics
+        self._metadata = {service: (("application", service), (SECRET_HEADER, secret)) for service in SERVICES}
+        self.engine = ""
+        """The engine that the attribution replicas last reported."""
+
+    async def compute(self, task: Task, rows: np.ndarray) -> Reply:
+        request = pb.ComputeRequest(task=task.wire, rows=rows.tobytes())
+        self._metrics.batch_rows(task.service).observe(len(rows))
+        pauses = list(_PAUSES)
+        while True:
+            try:
+                return self._read(
+                    task, await self._stub.Compute(request, metadata=self._metadata[task.service]), len(rows)
+                )
+            except grpc.aio.AioRpcError as error:
+                if not pauses or error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+                    raise _translate(task.service, error) from None
+                await asyncio.sleep(pauses.pop(0))
+
+    async def refine(self, task: Task, rows: np.ndarray) -> AsyncGenerator[Reply]:
+        request = pb.RefineRequest(request=pb.ComputeRequest(task=task.wire, rows=rows.tobytes()))
+        call = self._stub.Refine(request, metadata=self._metadata[task.service])
+        try:
+            async for message in call:
+                yield self._read(task, message.response, len(rows))
+        except grpc.aio.AioRpcError as error:
+            raise _translate(task.service, error) from None
+        finally:
+            call.cancel()
+
+    def _read(self, task: Task, response: pb.ComputeResponse, rows: int) -> Reply:
+        self._metrics.evaluations(task.service, task.method, self._metrics.model_label(task)).inc(response.evaluations)
+        if response.HasField("failure"):
+            if response.failure.traceback:
+                log.error("The %s service failed on %s:\n%s", task.service, task.model, response.failure.traceback)
+            raise WhyserveError.of(response.failure.code, response.failure.reason, response.failure.message)
+        if task.service == "attribution":
+            self.engine = response.engine_version
+        records = np.frombuffer(response.records).reshape(rows, -1)
+        return Reply(records, response.engine_version, response.seconds, response.final)
+
+    async def is_up(self, service: Service) -> bool:
+        """A service that is too busy to answer at once is still up."""
+        try:
+            response = await self._stub.Ping(pb.PingRequest(), metadata=self._metadata[service], timeout=2)
+        except grpc.aio.AioRpcError as error:
+            busy = error.code() in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.DEADLINE_EXCEEDED)
+            return busy and bool(self.engine) and self._channel.get_state() == grpc.ChannelConnectivity.READY
+        if service == "attribution":
+            self.engine = response.engine_version
+        return True
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+
+def overloaded(service: Service) -> ResourceExhausted:
+    return ResourceExhausted(
+        "OVERLOADED", f"the {service} service has a full queue; try again shortly, or add replicas"
+    )
+
+
+def _translate(service: Service, error: grpc.aio.AioRpcError) -> WhyserveError:
+    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return overloaded(service)
+    log.warning("The %s service failed: %s", service, error.code().name)
+    return Unavailable("SERVICE_UNAVAILABLE", f"the {service} service is starting or down; try again shortly")

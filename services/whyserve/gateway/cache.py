@@ -1,0 +1,34 @@
+"""Explanations' records by key, in this process."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from cachetools import FIFOCache
+
+_OVERHEAD = 300  # bytes that Python spends on an entry
+
+
+class MemoryCache:
+    """The oldest entries go first; unlike least-recently-used order, that costs a hit no bookkeeping."""
+
+    def __init__(self, megabytes: int) -> None:
+        self._entries: FIFOCache[bytes, bytes] = FIFOCache(megabytes * 2**20, lambda record: len(record) + _OVERHEAD)
+        self._lock = threading.Lock()
+
+    def read(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        with self._lock:
+            return [self._entries.get(key) for key in keys]
+
+    def write(self, keys: Sequence[bytes], records: np.ndarray) -> None:
+        if records.shape[1] * 8 + _OVERHEAD <= self._entries.maxsize:
+            with self._lock:
+                self._entries.update(zip(keys, map(np.ndarray.tobytes, records), strict=True))
+
+
+def assemble(found: Sequence[bytes | None], width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Records with the hits filled in, and which rows those are. An entry of the wrong size is a miss."""
+    blank = bytes(8 * width)
+    hits = [entry is not None and len(entry) == len(blank) for entry in found]
+    data = bytearray().join([entry if entry and hit else blank for entry, hit in zip(found, hits, strict=True)])
+    return np.frombuffer(data).reshape(-1, width), np.array(hits, bool)

@@ -1,0 +1,150 @@
+"""The public gRPC services."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from functools import partial
+from typing import Any, TypeVar
+
+import grpc
+import numpy as np
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
+
+from whyserve.core.api import DESCRIPTORS
+from whyserve.core.errors import Internal, InvalidArgument, WhyserveError
+from whyserve.core.status import to_status
+from whyserve.gateway import catalog
+from whyserve.gateway.calls import ExplainCall, PredictCall, StreamCall, SummaryCall
+from whyserve.gateway.dispatch import Dispatcher
+from whyserve.gateway.metrics import Metrics
+from whyserve.models.repository import Repository
+from whyserve.v1 import attribution_pb2, inference_pb2
+
+T = TypeVar("T")
+_DEVICE = "cpu"
+_LARGE = 2**16  # bytes of a request from which its decoding and wording leave the event loop
+log = logging.getLogger(__name__)
+
+
+async def _run(in_thread: bool, function: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.to_thread(function, *arguments) if in_thread else function(*arguments)
+
+
+class Services:
+    """Each call takes its request, and whether that is large."""
+
+    def __init__(self, repository: Repository, dispatcher: Dispatcher, metrics: Metrics) -> None:
+        self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
+
+    async def _predict(self, request: inference_pb2.PredictRequest, large: bool) -> inference_pb2.PredictResponse:
+        started = time.perf_counter()
+        call = await _run(large, PredictCall, self._repository, request)
+        records, _ = await self._dispatcher.compute(call)
+        response = await _run(large, call.respond, records)
+        self._metrics.predict_seconds(self._metrics.model_label(call.task), _DEVICE).observe(
+            time.perf_counter() - started
+        )
+        return response
+
+    async def _explain(self, request: attribution_pb2.ExplainRequest, large: bool) -> attribution_pb2.ExplainResponse:
+        started = time.perf_counter()
+        call = await _run(large, ExplainCall, self._repository, request)
+        records, hits, engine = await self._dispatcher.explain(call)
+        response = await _run(large, call.respond, records, hits, engine)
+        self._time(call, hits if call.use_cache else None, started)
+        return response
+
+    async def _summarize(
+        self, request: attribution_pb2.SummarizeRequest, large: bool
+    ) -> attribution_pb2.SummarizeResponse:
+        call = await _run(True, SummaryCall, self._repository, request)
+        records, _, engine = await self._dispatcher.explain(call)
+        return await _run(True, call.summarize, records, engine)
+
+    async def _stream(self, request: attribution_pb2.StreamExplainRequest, large: bool) -> AsyncIterator[Any]:
+        started = time.perf_counter()
+        call = await _run(large, StreamCall, self._repository, request)
+        backend = self._dispatcher.backend
+        if not len(call.rows):
+            yield call.step(np.zeros((0, call.width)), True, backend.engine)
+            return
+        with self._dispatcher.admit(call):
+            async with aclosing(backend.refine(call.task, call.rows)) as replies:
+                async for reply in replies:
+                    yield call.step(reply.records, reply.final, reply.engine)
+        self._time(call, None, started)
+
+    def _time(self, call: ExplainCall, hits: np.ndarray | None, started: float) -> None:
+        count = 0 if hits is None else np.count_nonzero(hits)
+        cache = "off" if hits is None else "miss" if not count else "hit" if count == len(hits) else "partial"
+        labels = call.task.service, call.task.method, self._metrics.model_label(call.task), _DEVICE, cache
+        self._metrics.explain_seconds(*labels).observe(time.perf_counter() - started)
+
+    async def _ask_catalog(self, name: str, request: Any, large: bool) -> Any:
+        return await _run(True, catalog.CALLS[name], self._repository, request)
+
+    def add_to(self, server: grpc.aio.Server) -> None:
+        calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
+        calls |= {
+            "Predict": self._predict,
+            "Explain": self._explain,
+            "StreamExplain": self._stream,
+            "Summarize": self._summarize,
+        }
+        for service, descriptor in DESCRIPTORS.items():
+            handlers = {
+                method.name: self._handler(service, method, calls[method.name]) for method in descriptor.methods
+            }
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(descriptor.full_name, handlers)])
+
+    def _handler(
+        self, service: str, method: MethodDescriptor, call: Callable[[Any, bool], Any]
+    ) -> grpc.RpcMethodHandler:
+        """The one place where errors become statuses and calls are counted."""
+        request_class, rpc = message_factory.GetMessageClass(method.input_type), method.name
+
+        async def guarded(answer: Callable[[Any, bool], Awaitable[Any]], raw: bytes, context: Any) -> Any:
+            status = "OK"
+            try:
+                return await answer(request_class.FromString(raw), len(raw) > _LARGE)
+            except asyncio.CancelledError:
+                remaining = context.time_remaining()
+                status = "DEADLINE_EXCEEDED" if remaining is not None and remaining < 0.05 else "CANCELLED"
+                raise
+            except Exception as raised:
+                error = _as_error(raised, rpc)
+                status = error.code.name
+            finally:
+                self._metrics.requests(service, rpc, status).inc()
+            await context.abort_with_status(to_status(error))
+            return None
+
+        async def unary(raw: bytes, context: Any) -> bytes:
+            return (await guarded(call, raw, context)).SerializeToString()
+
+        async def stream(raw: bytes, context: Any) -> None:
+            async def send_all(request: Any, large: bool) -> None:
+                async with aclosing(call(request, large)) as messages:
+                    async for message in messages:
+                        await context.write(message.SerializeToString())
+
+            await guarded(send_all, raw, context)
+
+        return (
+            grpc.unary_stream_rpc_method_handler(stream)
+            if method.server_streaming
+            else grpc.unary_unary_rpc_method_handler(unary)
+        )
+
+
+def _as_error(raised: Exception, rpc: str) -> WhyserveError:
+    if isinstance(raised, WhyserveError):
+        return raised
+    if isinstance(raised, DecodeError):
+        return InvalidArgument("MALFORMED_REQUEST", f"the message is no valid {rpc}Request")
+    log.error("%s failed", rpc, exc_info=raised)
+    return Internal("INTERNAL", "the gateway failed; its log has the details")

@@ -1,0 +1,80 @@
+"""A version's settings, from a file or from arguments."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from whyserve.core import limits
+from whyserve.core.card import ModelCard
+from whyserve.core.columns import Column
+from whyserve.core.errors import InvalidArgument, NotFound
+from whyserve.models.examples import Examples
+from whyserve.models.manifest import Settings
+from whyserve.models.reference import REFERENCE, Reference, sample_rows
+from whyserve.models.repository import Repository
+
+Location = str | os.PathLike[str]
+
+
+def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A file may be a whole `model.yaml`, or hold only what stands under its `settings`."""
+    if settings is None or isinstance(settings, Mapping):
+        return {**(settings or {}), **overrides}
+    try:
+        fields = yaml.safe_load(Path(settings).read_bytes()) or {}
+    except OSError as error:
+        raise NotFound("FILE_NOT_FOUND", f"cannot read {settings}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InvalidArgument("UNREADABLE_FILE", f"{settings} is not valid YAML: {error}", "settings") from None
+    fields = fields.get("settings", fields) if isinstance(fields, dict) else None
+    if not isinstance(fields, dict):
+        raise InvalidArgument("UNREADABLE_FILE", f"{settings} must hold lines such as `threshold: 0.4`", "settings")
+    if isinstance(background := fields.get("background"), str) and background != "given":
+        fields["background"] = Path(settings).parent / background
+    return {**fields, **overrides}
+
+
+def split_background(fields: Mapping[str, Any]) -> tuple[Settings, Any]:
+    """The checked settings and, if they hold the background rows themselves, those rows."""
+    background = fields.get("background")
+    if (
+        "background" not in fields
+        or isinstance(background, int)
+        or (isinstance(background, str) and background == "given")
+    ):
+        return Settings.parse(fields), None
+    return Settings.parse({**fields, "background": "given"}), background
+
+
+def pick_background(settings: Settings, given: Any, columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    if settings.background != "given":
+        return rows[sample_rows(len(rows), int(settings.background))]
+    if given is None:
+        problem = "settings: background 'given' keeps a version's rows; give a count, a file or the rows"
+        raise InvalidArgument("INVALID_SETTING", problem, "settings.background")
+    names = [column.name for column in columns]
+    examples = Examples(given, names, "background")
+    limits.require_at_most(len(examples), limits.BACKGROUND_ROWS, "rows", "give fewer", "background")
+    examples.choose(names, None)
+    return examples.rows(columns)
+
+
+def configure_model(
+    repo: Location, model: str, settings: Location | Mapping[str, Any] | None = None, **overrides: Any
+) -> ModelCard:
+    """Adds a version with `model`'s weights and changed settings. Settings left out stay as they are."""
+    repository = Repository(repo)
+    version = repository.open(model)
+    manifest, reference = version.manifest, Reference.load(version.read(REFERENCE))
+    changed, given = split_background(manifest.settings.model_dump() | gather_settings(settings, overrides))
+    background = reference.background
+    if given is not None or changed.background != manifest.settings.background:
+        background = pick_background(changed, given, manifest.columns, reference.rows)
+    reference = Reference(reference.rows if len(reference.rows) else background, background, reference.truths)
+    files = {file: version.read(file) for file in manifest.files} | {REFERENCE: reference.dump()}
+    update = {"settings": changed, "background_rows": len(background), "reference_rows": len(reference.rows)}
+    return repository.store(version.card.name, manifest.model_copy(update=update), files)

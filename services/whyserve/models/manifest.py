@@ -1,0 +1,174 @@
+"""A version's `model.yaml`."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError
+
+from whyserve.core import limits
+from whyserve.core.card import Family, Feature, LabelType, ModelCard, TaskKind, find_label
+from whyserve.core.columns import Column, Frozen, find_names
+from whyserve.core.errors import InvalidArgument, choices, describe_invalid, quote
+from whyserve.models.links import Link, LinkName
+
+T = TypeVar("T")
+FORMAT_VERSION = 1
+_HEADER = """\
+# A version never changes. To change `settings`, edit a copy of this file and run
+#   whyserve model configure NAME --settings COPY
+"""
+
+# YAML reads 1, 12 and true as numbers and booleans where the user means a label or a code.
+Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict) else str(value))]
+
+
+class ReasonCode(Frozen):
+    code: Text
+    text: str = ""
+
+
+def _as_reason_code(value: object) -> object:
+    return value if isinstance(value, Mapping | ReasonCode) else {"code": value}
+
+
+class Settings(Frozen):
+    """What the user decides about a version; docs/models.md describes each field."""
+
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    positive_class: Text | None = None
+    adverse: Text | None = None
+    background: Annotated[int, Field(ge=1, le=limits.BACKGROUND_ROWS)] | Literal["given"] = limits.BACKGROUND_ROWS
+    groups: dict[Text, Annotated[list[Text], Field(min_length=1)]] = Field(default_factory=dict)
+    display_names: dict[Text, Text] = Field(default_factory=dict)
+    reason_codes: dict[Text, Annotated[ReasonCode, BeforeValidator(_as_reason_code)]] = Field(default_factory=dict)
+
+    @staticmethod
+    def parse(given: Mapping[str, Any]) -> "Settings":
+        try:
+            return Settings.model_validate(given)
+        except ValidationError as error:
+            raise _bad_setting(*describe_invalid(error, Settings.model_fields)) from None
+
+
+class Manifest(Frozen):
+    format_version: int = FORMAT_VERSION
+    source: str
+    settings: Settings
+    family: Family
+    task: TaskKind
+    labels: tuple[str, ...]
+    label_type: LabelType
+    link: LinkName
+    link_slope: float
+    exact_trees: bool
+    reference_rows: int
+    background_rows: int
+    columns: tuple[Column, ...]
+    files: dict[str, str] = Field(default_factory=dict)
+    """Each file's SHA-256."""
+
+    def get_link(self) -> Link:
+        return Link(self.link, self.task, self.link_slope)
+
+    def dump(self) -> bytes:
+        """The file's content. Its last line is the digest of all that stands above."""
+        fields = self.model_dump(mode="json")
+        fields["columns"] = [
+            {
+                "name": column.name,
+                "kind": column.kind,
+                **column.model_dump(mode="json", exclude_defaults=True),
+            }
+            for column in self.columns
+        ]
+        body = (_HEADER + yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)).encode()
+        return body + f"digest: '{hashlib.sha256(body).hexdigest()}'\n".encode()
+
+    def card(self, name: str, version: int, digest: str) -> ModelCard:
+        """The callers' view. It raises where the settings do not fit the model."""
+        outputs = self.get_link().outputs
+        return ModelCard(
+            name=name,
+            version=version,
+            digest=digest,
+            source=self.source,
+            family=self.family,
+            task=self.task,
+            columns=self.columns,
+            features=self._features(),
+            labels=self.labels,
+            label_type=self.label_type,
+            outputs=outputs,
+            threshold=self.settings.threshold,
+            positive_class=self._positive_class(outputs[-1].scale),
+            adverse=self._adverse(),
+            background_rows=self.background_rows,
+            reference_rows=self.reference_rows,
+            exact_trees=self.exact_trees,
+        )
+
+    def _positive_class(self, scale: str) -> str | None:
+        threshold, positive = self.settings.threshold, self.settings.positive_class
+        if self.task != "binary":
+            if threshold is not None or positive is not None:
+                problem = f"a threshold and a positive class need a binary model; this one is {self.task}"
+                raise _bad_setting("threshold", problem)
+            return None
+        if threshold is not None and scale != "probability":
+            raise _bad_setting("threshold", f"a threshold is a probability, and {self.source} gives none")
+        if positive is not None:
+            return self.labels[find_label(self.labels, positive, "positive_class")]
+        if threshold is not None and self.label_type == "str":
+            problem = f"a threshold needs positive_class, the class that it admits: one of {list(self.labels)}"
+            raise _bad_setting("positive_class", problem)
+        return self.labels[1]
+
+    def _adverse(self) -> str | None:
+        options = ("higher", "lower") if self.task == "regression" else self.labels
+        return self.settings.adverse and options[find_label(options, self.settings.adverse, "adverse")]
+
+    def _features(self) -> tuple[Feature, ...]:
+        """A group takes the place of its first column."""
+        names = [column.name for column in self.columns]
+        owners: dict[int, str] = {}
+        for group, members in self.settings.groups.items():
+            for at in _locate(members, names, "groups"):
+                if owners.setdefault(at, group) != group:
+                    raise _bad_setting("groups", f"column {names[at]!r} is in both {owners[at]!r} and {group!r}")
+        if clash := [name for at, name in enumerate(names) if name in self.settings.groups and at not in owners]:
+            raise _bad_setting("groups", f"group {clash[0]!r} has the name of a column outside it; rename the group")
+        features: dict[str, list[int]] = {}
+        for at, name in enumerate(names):
+            features.setdefault(owners.get(at, name), []).append(at)
+        shown = _by_position(self.settings.display_names, list(features), "display_names")
+        codes = _by_position(self.settings.reason_codes, list(features), "reason_codes")
+        no_code = ReasonCode(code="")
+        return tuple(
+            Feature(
+                name=name,
+                columns=tuple(columns),
+                display_name=shown.get(at, name),
+                reason_code=codes.get(at, no_code).code,
+                reason_text=codes.get(at, no_code).text,
+            )
+            for at, (name, columns) in enumerate(features.items())
+        )
+
+
+def _by_position(given: Mapping[str, T], names: list[str], field: str) -> dict[int, T]:
+    return dict(zip(_locate(list(given), names, field), given.values(), strict=True))
+
+
+def _locate(wanted: list[str], names: list[str], field: str) -> list[int]:
+    positions = []
+    for name, at in zip(wanted, find_names(wanted, names), strict=True):
+        if at is None:
+            raise _bad_setting(field, f"{field} names {quote(name)}, which the model lacks; {choices(name, names)}")
+        positions.append(at)
+    return positions
+
+
+def _bad_setting(field: str, problem: str) -> InvalidArgument:
+    return InvalidArgument("INVALID_SETTING", f"settings: {problem}", f"settings.{field}")

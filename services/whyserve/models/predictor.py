@@ -1,0 +1,112 @@
+"""A stored model as a function of raw rows, and its form on disk."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from whyserve.core.card import Family
+from whyserve.core.work import Work, spans
+from whyserve.models.encoder import Encoder, Step
+from whyserve.models.forest import Forest
+from whyserve.models.graphs import Feed, Graph
+
+WEIGHTS = "weights.safetensors"
+_CHUNK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: np.ndarray
+    """Features by outputs."""
+    bias: np.ndarray
+    dtype = np.dtype(float)
+    breadth = 1
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weights + self.bias
+
+
+Head = Forest | Linear | Graph
+
+
+def chunk_rows(breadth: int) -> int:
+    """Rows to take at once: enough to hide Python's overhead, few enough to stay in the processor's cache."""
+    return max(8, min(4096, _CHUNK_CELLS // breadth))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The encoder makes features of raw columns, and the head makes native scores of features."""
+
+    encoder: Encoder
+    head: Head
+
+    @property
+    def family(self) -> Family:
+        return "trees" if isinstance(self.head, Forest) else "linear" if isinstance(self.head, Linear) else "onnx"
+
+    @cached_property
+    def breadth(self) -> int:
+        return max(self.encoder.registers, self.head.breadth)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self.head(self.encoder(rows))
+
+    def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
+        """Native scores for any number of rows, in bounded memory."""
+        chunks, done = spans(len(rows), chunk_rows(self.breadth)), {}
+
+        def step(chunk: slice) -> None:
+            work.spend(chunk.stop - chunk.start)
+            done[chunk.start] = self(rows[chunk])
+
+        work.each(step, chunks)
+        return np.concatenate([done[chunk.start] for chunk in chunks], dtype=float)
+
+    def dump(self, extras: dict[str, np.ndarray]) -> bytes:
+        """A safetensors file: the arrays, and under `program` a JSON text that refers to them."""
+        tensors = {name: np.ascontiguousarray(array) for name, array in extras.items()}
+
+        def put(value: np.ndarray | bytes | range) -> Any:
+            if isinstance(value, range):
+                return list(value)
+            name = f"array.{len(tensors)}"
+            tensors[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.ascontiguousarray(value)
+            return {"$bytes" if isinstance(value, bytes) else "$array": name}
+
+        head: dict[str, Any]
+        if isinstance(self.head, Graph):
+            head = {"content": self.head.content, "feeds": [asdict(feed) for feed in self.head.feeds]}
+        else:
+            head = dict(self.head.arrays) if isinstance(self.head, Forest) else asdict(self.head)
+        program = {
+            "columns": self.encoder.columns,
+            "steps": [asdict(step) for step in self.encoder.steps],
+            "outputs": self.encoder.outputs,
+            self.family: head,
+        }
+        tensors["program"] = np.frombuffer(json.dumps(program, default=put).encode(), np.uint8)
+        return safetensors.numpy.save(tensors)
+
+    @staticmethod
+    def load(content: bytes) -> "tuple[Predictor, dict[str, np.ndarray]]":
+        """The predictor, and all the file's arrays."""
+        tensors = safetensors.numpy.load(content)
+
+        def get(fields: dict[str, Any]) -> Any:
+            if "$bytes" in fields:
+                return tensors[fields["$bytes"]].tobytes()
+            return tensors[fields["$array"]] if "$array" in fields else fields
+
+        program = json.loads(tensors["program"].tobytes(), object_hook=get)
+        encoder = Encoder(program["columns"], [Step(**step) for step in program["steps"]], program["outputs"])
+        head: Head
+        if "onnx" in program:
+            head = Graph(program["onnx"]["content"], [Feed(**feed) for feed in program["onnx"]["feeds"]])
+        else:
+            head = Forest(program["trees"]) if "trees" in program else Linear(**program["linear"])
+        return Predictor(encoder, head), tensors

@@ -1,0 +1,210 @@
+"""A folder of numbered, immutable model versions. It loads no weights, so the gateway can use it.
+
+REPO/NAME/1/model.yaml, weights.safetensors, reference.safetensors
+REPO/NAME/promoted        the promoted versions, one a line, the current one last
+"""
+
+import errno
+import hashlib
+import os
+import re
+import shutil
+import threading
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from cachetools import LRUCache
+from filelock import FileLock
+
+from whyserve.core.card import ModelCard
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, choices, listing, quote
+from whyserve.models.manifest import FORMAT_VERSION, Manifest
+
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+_REF = re.compile(rf"({_NAME})(?::([0-9]{{1,9}}))?")
+
+
+@dataclass(frozen=True)
+class Version:
+    folder: Path
+    manifest: Manifest
+    card: ModelCard
+
+    def read(self, file: str) -> bytes:
+        """A stored file, checked against its hash."""
+        try:
+            content = (self.folder / file).read_bytes()
+        except OSError as error:
+            raise damaged(self.card.ref, f"{file} cannot be read ({error.strerror})") from None
+        if hashlib.sha256(content).hexdigest() != self.manifest.files[file]:
+            raise damaged(self.card.ref, f"{file} has changed since it was stored")
+        return content
+
+
+def damaged(ref: str, problem: str) -> FailedPrecondition:
+    return FailedPrecondition("DAMAGED_MODEL", f"{ref} is damaged: {problem}; restore it, or add the model again")
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(_NAME, name):
+        rule = "up to 63 letters, digits, '.', '_' and '-', starting with a letter or digit"
+        raise InvalidArgument("INVALID_NAME", f"name: a model's name is {rule}; got {quote(name)}", "name")
+
+
+class Repository:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        if "://" in str(root):
+            raise InvalidArgument("INVALID_REPOSITORY", f"repo: a repository is a folder; got {quote(root)}", "repo")
+        self.root = Path(root).expanduser().absolute()
+        self._opened: LRUCache[tuple[str, int], tuple[object, Version]] = LRUCache(256)
+        self._lock = threading.Lock()
+
+    def names(self) -> list[str]:
+        folders = self.root.iterdir() if self.root.is_dir() else ()
+        return sorted(path.name for path in folders if re.fullmatch(_NAME, path.name) and self.versions(path.name))
+
+    def versions(self, name: str) -> list[int]:
+        folders = (path.parent.name for path in (self.root / name).glob("*/model.yaml"))
+        return sorted(int(folder) for folder in folders if re.fullmatch("[0-9]+", folder))
+
+    def history(self, name: str) -> list[int]:
+        """The versions that were promoted and not rolled back, the current one last."""
+        try:
+            # Read on every request, so it skips the cost of pathlib and of a buffered file.
+            descriptor = os.open(f"{self.root}/{name}/promoted", os.O_RDONLY)
+        except (FileNotFoundError, NotADirectoryError):
+            return self.versions(name)[:1]
+        try:
+            return [int(line) for line in os.read(descriptor, 16_384).split()] or self.versions(name)[:1]
+        except ValueError:
+            raise damaged(name, "its `promoted` file holds more than version numbers") from None
+        finally:
+            os.close(descriptor)
+
+    def open(self, ref: str) -> Version:
+        """The version that "name:version" or "name" stands for right now."""
+        match = _REF.fullmatch(ref)
+        if match is None:
+            raise InvalidArgument(
+                "INVALID_NAME", f"model: expected 'name' or 'name:version'; got {quote(ref)}", "model"
+            )
+        name = match[1]
+        number = int(match[2]) if match[2] else (self.history(name) or [1])[-1]
+        try:
+            status = os.stat(f"{self.root}/{name}/{number}/model.yaml")  # noqa: PTH116
+        except (FileNotFoundError, NotADirectoryError):
+            raise self._not_found(name, number) from None
+        stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        with self._lock:
+            known, version = self._opened.get((name, number), (None, None))
+        if version is None or known != stamp:
+            version = self._read(name, number)
+            with self._lock:
+                self._opened[name, number] = stamp, version
+        return version
+
+    def _not_found(self, name: str, number: int) -> NotFound:
+        if versions := self.versions(name):
+            return NotFound(
+                "UNKNOWN_VERSION",
+                f"model: {name} has no version {number}; it has {listing(versions)}",
+                "model",
+            )
+        names = self.names()
+        advice = choices(name, names) if names else "the repository is empty; add one with `whyserve model add`"
+        return NotFound("UNKNOWN_MODEL", f"model: there is no model {name!r}; {advice}", "model")
+
+    def _read(self, name: str, number: int) -> Version:
+        folder = self.root / name / str(number)
+        body, _, last = (folder / "model.yaml").read_bytes().replace(b"\r\n", b"\n").rpartition(b"digest: ")
+        digest = hashlib.sha256(body).hexdigest()
+        if last.strip(b"' \n") != digest.encode():
+            raise FailedPrecondition(
+                "DAMAGED_MODEL",
+                f"the model.yaml of {name}:{number} was edited, and a version never changes; undo the edit, and "
+                f"pass an edited copy to `whyserve model configure {name} --settings COPY`",
+            )
+        fields = yaml.load(body, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        if fields.get("format_version") != FORMAT_VERSION:
+            problem = (
+                f"{name}:{number} has format {fields.get('format_version')}, and this release reads {FORMAT_VERSION}"
+            )
+            raise FailedPrecondition("NEWER_FORMAT", f"{problem}; upgrade whyserve")
+        manifest = Manifest.model_validate(fields)
+        return Version(folder, manifest, manifest.card(name, number, digest))
+
+    def store(self, name: str, manifest: Manifest, files: Mapping[str, bytes]) -> ModelCard:
+        """Adds the next version, whole or not at all."""
+        require_name(name)
+        hashes = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
+        manifest = manifest.model_copy(update={"files": hashes})
+        manifest.card(name, 0, "")  # refuses settings that do not fit before anything is written
+        staging = self.root / name / f".adding-{uuid.uuid4().hex}"
+        try:
+            staging.mkdir(parents=True)
+            for file, content in {**files, "model.yaml": manifest.dump()}.items():
+                _write(staging / file, content)
+                (staging / file).chmod((staging / file).stat().st_mode & ~0o222)
+            number = max(self.versions(name), default=0) + 1
+            while not _claim(staging, self.root / name / str(number)):
+                number += 1
+        except OSError as error:
+            raise FailedPrecondition("CANNOT_WRITE", f"cannot write to {self.root}: {error.strerror}") from None
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        return self.open(f"{name}:{number}").card
+
+    def promote(self, ref: str) -> ModelCard:
+        """Makes "name:version" what the bare name stands for, also for a running server."""
+        if ":" not in ref:
+            raise InvalidArgument("INVALID_NAME", f"model: promote needs 'name:version'; got {quote(ref)}", "model")
+        version = self.open(ref)
+        for file in version.manifest.files:
+            version.read(file)
+        card = version.card
+        with FileLock(self.root / card.name / ".lock"):
+            history = self.history(card.name)
+            if history[-1] != card.version:
+                self._write_history(card.name, [*history, card.version])
+        return card
+
+    def rollback(self, name: str) -> ModelCard:
+        """Undoes the last promotion."""
+        require_name(name)
+        if not self.versions(name):
+            raise self._not_found(name, 1)
+        with FileLock(self.root / name / ".lock"):
+            history = self.history(name)
+            if len(history) < 2:
+                raise FailedPrecondition(
+                    "NOTHING_TO_ROLL_BACK", f"no version of {name} was promoted before {history[-1]}"
+                )
+            card = self.open(f"{name}:{history[-2]}").card
+            self._write_history(name, history[:-1])
+        return card
+
+    def _write_history(self, name: str, history: list[int]) -> None:
+        draft = self.root / name / ".promoted"
+        _write(draft, "".join(f"{number}\n" for number in history[-1000:]).encode())
+        draft.replace(self.root / name / "promoted")
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _claim(staging: Path, folder: Path) -> bool:
+    """Renames a finished folder into place, unless another writer took that number."""
+    try:
+        staging.rename(folder)
+    except OSError as error:
+        if error.errno in (errno.EEXIST, errno.ENOTEMPTY):
+            return False
+        raise
+    return True

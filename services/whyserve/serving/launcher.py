@@ -1,0 +1,152 @@
+"""The one way to start Ray.
+
+A starting head asks cloud metadata addresses which cloud it is on, even with usage statistics
+off, unless its home folder holds `ray_bootstrap_config.yaml`. So Ray runs in a child process
+with a private home. `Head` is the parent's side, and `serve_on_ray` the child's.
+"""
+
+import contextlib
+import ctypes
+import logging
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from whyserve.core import limits
+
+SECRET_VARIABLE = "WHYSERVE_BACKEND_SECRET"
+HOME_VARIABLE = "WHYSERVE_USER_HOME"
+_BOOTSTRAP = "ray_bootstrap_config.yaml"
+_PR_SET_CHILD_SUBREAPER = 36
+_MARK = "WHYSERVE_RAY_HOME"
+_STAY_LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_ENVIRONMENT = {
+    **_STAY_LOCAL,
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AUTH_MODE": "token",
+    # Together these halve the cost of a call through Serve.
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(limits.MESSAGE_BYTES),
+    "RAY_SERVE_GRPC_MAX_MESSAGE_SIZE": str(limits.MESSAGE_BYTES),
+}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Head:
+    """A child process that runs `python -m module *arguments`, and all that it starts."""
+
+    def __init__(self, module: str, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        # Ray's socket paths must stay under 108 bytes, which a long TMPDIR would break.
+        self._home = Path(tempfile.mkdtemp(prefix="whyserve-", dir=None if len(tempfile.gettempdir()) < 16 else "/tmp"))
+        (self._home / _BOOTSTRAP).write_text("{}\n")
+        private = {"HOME": str(self._home), _MARK: str(self._home), HOME_VARIABLE: str(Path.home())}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+        if sys.platform == "linux":  # adopt Ray's orphans, since a container may have no init to reap them
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        # Its own session, so that Ctrl-C reaches only the parent, which then stops things in order.
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", module, *arguments],
+            env={
+                **inherited,
+                **_ENVIRONMENT,
+                "RAY_AUTH_TOKEN": secrets.token_hex(32),
+                **environment,
+                **private,
+            },
+            stdin=subprocess.PIPE,
+            stdout=2,
+            start_new_session=True,
+        )
+
+    def __enter__(self) -> "Head":
+        return self
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.communicate()
+        _sweep(self._home, self._process.pid)
+
+
+def _sweep(home: Path, session: int) -> None:
+    """Ends every other process of this head, and removes its files. Nothing in them needs saving."""
+    for _ in range(10):  # one may start another as it goes
+        processes = _processes_of(session)
+        if not processes:
+            break
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(processes, timeout=0.2)
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def _processes_of(session: int) -> list[psutil.Process]:
+    """By session, since an orphan has lost its parent and a Ray worker rewrites its environment."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and os.getsid(process.pid) == session:
+                found.append(process)
+    return found
+
+
+@contextlib.contextmanager
+def serve_on_ray(cpus: int, port: int, servicers: Sequence[str]) -> Iterator[Any]:
+    """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
+    home = Path.home()
+    if (
+        os.environ.get(_MARK) != str(home)
+        or not (home / _BOOTSTRAP).exists()
+        or not _STAY_LOCAL.items() <= os.environ.items()
+    ):
+        raise SystemExit("Ray would call cloud metadata addresses from here; start it with `whyserve serve`")
+
+    def follow_parent() -> None:
+        os.read(0, 1)  # returns when the parent's end closes, also if it was killed
+        _sweep(home, os.getpid())
+        os._exit(0)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    import ray
+    from ray import serve
+
+    ray.init(
+        address="local",
+        num_cpus=cpus,
+        num_gpus=0,
+        object_store_memory=256 * 2**20,
+        include_dashboard=False,
+        logging_level=logging.ERROR,
+        log_to_driver=False,  # replicas send their failures to the gateway's log
+        _temp_dir=str(home),
+    )
+    logging.disable(logging.INFO)
+    quiet = {"log_level": "WARNING", "enable_access_log": False}
+    serve.start(
+        http_options={"host": "127.0.0.1", "port": free_port()},
+        grpc_options={"port": port, "grpc_servicer_functions": list(servicers), "enable_reflection": False},
+        logging_config=quiet,
+    )
+    yield serve
+    threading.Event().wait()

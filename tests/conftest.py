@@ -1,0 +1,51 @@
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import whyserve
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+ROOT = Path(__file__).parents[1]
+_names = itertools.count()
+
+
+def missing(reason):
+    """Outside CI, a test whose outside part is absent skips."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(name):
+        path = shutil.which(name, path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
+        return path or missing(f"{name} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("WHYSERVE_TEST_DATA", ROOT.parent / "shared/data"))
+    return folder if folder.is_dir() else missing(f"the public test data is not in {folder}; set WHYSERVE_TEST_DATA")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return tmp_path / "models"
+
+
+@pytest.fixture
+def client(repo):
+    with whyserve.local(repo) as opened:
+        yield opened
+
+
+@pytest.fixture
+def add(repo):
+    """Adds a model under a fresh name, and gives that name."""
+    return lambda *arguments, **keywords: whyserve.add_model(repo, f"m{next(_names)}", *arguments, **keywords).name
