@@ -7,20 +7,20 @@ quartile or category, with samples weighted by how many of their columns do.
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from whyserve.attribution.lime_samples import Neighbourhood, match
 from whyserve.attribution.question import Question
 from whyserve.core.methods import LIME_SAMPLES, LimeParams
 from whyserve.core.task import Slot
 from whyserve.core.work import Work, spans
+from whyserve.models.jit import compiled
 from whyserve.models.model import Model
 
 _PENALTY = 1.0
 _FAST = {"reassoc", "contract", "nsz"}
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _sum_where(same: np.ndarray, numbers: np.ndarray, sums: np.ndarray) -> None:
     for column in range(len(same)):
         total = np.float32(0)
@@ -29,7 +29,7 @@ def _sum_where(same: np.ndarray, numbers: np.ndarray, sums: np.ndarray) -> None:
         sums[column] = total
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _combine(same: np.ndarray, means: np.ndarray, coefficients: np.ndarray, result: np.ndarray) -> None:
     """Each sample's centred columns times the coefficients."""
     result[:] = -(means * coefficients).sum()
@@ -39,7 +39,7 @@ def _combine(same: np.ndarray, means: np.ndarray, coefficients: np.ndarray, resu
             result[sample] += np.float32(same[column, sample]) * coefficient
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@compiled(fastmath=_FAST, error_model="numpy")
 def _fit(same: np.ndarray, outputs: np.ndarray, kernel_width: float) -> tuple[np.ndarray, np.ndarray]:
     """Sums that add up over blocks of samples: four for each column, and four overall.
 

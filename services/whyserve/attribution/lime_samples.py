@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from numba import njit
 from scipy.special import ndtr, ndtri
 
 from whyserve.attribution.randomness import below, draw, fraction
 from whyserve.core.work import Work, spans
+from whyserve.models.jit import compiled
 from whyserve.models.model import Model, Once
 
 _POOL_BYTES = 64 * 2**20
@@ -84,7 +84,7 @@ def _find_bins(model: Model) -> Bins:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _draw(bins: Bins, seed: np.uint64, block: int, columns: np.ndarray, drawn: np.ndarray, cells: np.ndarray) -> None:
     """A Latin hypercube: each column takes one value from each of its equally likely slices, in random order."""
     count = drawn.shape[1]
@@ -110,7 +110,7 @@ def _draw(bins: Bins, seed: np.uint64, block: int, columns: np.ndarray, drawn: n
             low, at = high, at + 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def match(bins: Bins, drawn: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Columns by samples: 1 where the sample is in the row's bin."""
     same = np.zeros(drawn.shape, np.uint8)

@@ -98,8 +98,8 @@ def _tree_explainer(forest: Forest, column: int, background: np.ndarray | None) 
 
     trees, value = forest.adding_to(column)
     # shap rounds inputs and thresholds to float32; this is the largest threshold that decides the same.
-    rounded = forest.nodes.threshold.astype(np.float32)
-    thresholds = np.where(rounded > forest.nodes.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+    rounded = forest.arrays["threshold"].astype(np.float32)
+    thresholds = np.where(rounded > forest.arrays["threshold"], np.nextafter(rounded, np.float32(-np.inf)), rounded)
     described = []
     for tree in trees:
         own = slice(*forest.roots[tree : tree + 2])
@@ -110,7 +110,7 @@ def _tree_explainer(forest: Forest, column: int, background: np.ndarray | None) 
                 "children_left": np.where(leaf, -1, left),
                 "children_right": np.where(leaf, -1, left + 1),
                 "children_default": np.where(leaf, -1, left + forest.nodes.missing_right[own]),
-                "features": np.where(leaf, -2, forest.nodes.feature[own]),
+                "features": np.where(leaf, -2, forest.arrays["feature"][own]),
                 "thresholds": np.where(leaf, 0.0, thresholds[own].astype(float)),
                 "values": value[own, None].copy(),
                 "node_sample_weight": forest.cover[own].copy(),

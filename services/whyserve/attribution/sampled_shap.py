@@ -12,6 +12,7 @@ from whyserve.attribution import walks
 from whyserve.attribution.question import Question
 from whyserve.core.methods import ShapParams
 from whyserve.core.work import Work, spans
+from whyserve.models.forest import Forest
 from whyserve.models.graphs import Graph
 from whyserve.models.model import Model
 from whyserve.models.predictor import Linear, chunk_rows
@@ -23,20 +24,30 @@ _FIRST_WALKS = 64  # over all background rows: fewer make the standard errors to
 class Stage:
     """The latest point in the model at which a coalition can be formed, so that all before it runs once.
 
-    That is the first linear layer's output, or else the encoded features, or else the raw columns.
+    That is the first linear layer's output or a forest's ranks, or else the encoded features, or else the raw columns.
     """
 
     def __init__(self, model: Model, fold: bool = True) -> None:
         encoder, head = model.predictor.encoder, model.predictor.head
-        self.prepare: Callable[[np.ndarray], np.ndarray] = encoder if encoder.columnwise else np.asarray
-        self.finish: Callable[[np.ndarray], np.ndarray] = head if encoder.columnwise else model.predictor
-        owners = model.feature_of_column[encoder.sources] if encoder.columnwise else model.feature_of_column
+        self.prepare: Callable[[np.ndarray], np.ndarray] = encoder
+        self.finish: Callable[[np.ndarray], np.ndarray] = head
+        self.dtype, columns, breadth = head.dtype, encoder.sources, head.breadth
+        if not encoder.columnwise:
+            self.prepare, self.finish, self.dtype = np.asarray, model.predictor, np.dtype(float)
+            columns, breadth = np.arange(encoder.columns), model.predictor.breadth
+        elif isinstance(head, Forest):  # two values of equal rank then count as no difference
+            self.prepare, self.finish, self.dtype = (
+                lambda rows: head.rank(encoder(rows)),
+                head.from_ranks,
+                head.rank_dtype,
+            )
+            columns = columns[head.used]
+        owners = model.feature_of_column[columns]
         self.order = owners.argsort(kind="stable")
         self.bounds = owners[self.order].searchsorted(np.arange(len(model.card.features) + 1))
-        self.origins = self.background = np.array(self.prepare(model.reference.background), order="C")
+        self.origins = self.background = np.array(self.prepare(model.reference.background), float, order="C")
         self.weights = np.zeros((0, 0))
-        self.dtype = head.dtype if encoder.columnwise else np.dtype(float)
-        breadth = max(len(owners), head.breadth if encoder.columnwise else model.predictor.breadth)
+        breadth = max(len(owners) * self.dtype.itemsize // 4, breadth)
         if fold and encoder.columnwise and np.isfinite(self.background).all():
             if isinstance(head, Linear):
                 self.weights, self.origins, self.finish = (
@@ -57,7 +68,7 @@ class Stage:
 
     def run(self, steps: np.ndarray, moves: walks.Moves, work: Work) -> Iterator[tuple[slice, np.ndarray]]:
         """The native scores after each step, a chunk at a time."""
-        state = np.empty(self.origins.shape[1])
+        state = np.empty(self.origins.shape[1], float if self.weights.size else self.dtype)
         for chunk in spans(len(steps), self.chunk):
             work.spend(chunk.stop - chunk.start)
             states = np.empty((chunk.stop - chunk.start, len(state)), self.dtype)
@@ -74,7 +85,7 @@ def explain(model: Model, question: Question, params: ShapParams, work: Work) ->
 
     def estimate(at: int) -> Iterator[None]:
         stage = model.prepared.get("stage", lambda: Stage(model))
-        row = np.array(stage.prepare(question.rows[at : at + 1])[0])
+        row = np.array(stage.prepare(question.rows[at : at + 1])[0], float)
         if stage.weights.size and not np.isfinite(row).all():
             stage = model.prepared.get("unfolded stage", lambda: Stage(model, fold=False))
         target = int(question.targets[at])

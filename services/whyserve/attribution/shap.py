@@ -44,7 +44,7 @@ def _explain_linear(model: Model, head: Linear, question: Question, work: Work) 
     features, starts = np.unique(owners[order], return_index=True)
     for target, at in question.by_target():
         column, sign, _ = model.link.native_view(model.native_width, target)
-        for chunk in spans(len(at), chunk_rows(encoder.registers)):
+        for chunk in spans(len(at), chunk_rows(encoder.breadth)):
             work.check()
             terms = (encoder(question.rows[at[chunk]]) - mean) * (sign * head.weights[:, column])
             question.values[at[chunk, None], features] = np.add.reduceat(terms[:, order], starts, axis=1) + 0.0

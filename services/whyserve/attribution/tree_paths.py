@@ -8,9 +8,10 @@ one of the player's splits.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from whyserve.models.forest import Forest, Nodes, goes_right
+from whyserve.models.forest import Forest
+from whyserve.models.jit import compiled
+from whyserve.models.tree_kernels import Nodes, goes_right
 
 
 class Paths(NamedTuple):
@@ -31,7 +32,7 @@ class Paths(NamedTuple):
     """Two words, with a bit for each background row that goes right here."""
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill(nodes: Nodes, cover: np.ndarray, background: np.ndarray, paths: Paths) -> None:
     for node in range(len(nodes.left)):
         left = nodes.left[node]
@@ -59,14 +60,14 @@ def trace_paths(forest: Forest, player_of_feature: np.ndarray, background: np.nd
     count = len(forest.cover)
     paths = Paths(
         np.full(count, -1, np.int32),
-        player_of_feature[forest.nodes.feature].astype(np.int32),
+        player_of_feature[forest.used[forest.nodes.feature]].astype(np.int32),
         np.zeros(count, np.int16),
         np.zeros(count, np.int16),
         np.zeros(count, np.int16),
         np.ones(count),
         np.zeros((count, 2), np.uint64),
     )
-    _fill(forest.nodes, forest.cover, np.array(background.T, float, order="C"), paths)
+    _fill(forest.nodes, forest.cover, np.array(forest.rank(background).T, order="C"), paths)
     return paths
 
 

@@ -36,6 +36,7 @@ class TreeShap:
             forest.nodes,
             len(model.card.features),
         )
+        self._forest = forest
         self._paths = paths = paths_of(model, forest)
         self._background_rows = 0 if by_path else len(model.reference.background)
         trees, self._value = forest.adding_to(column)
@@ -98,23 +99,23 @@ class TreeShap:
         values, lock = np.zeros((len(rows), self._players)), threading.Lock()
 
         def look_up(block: slice) -> None:
-            features = np.array(self._encoder(rows[block]).T, order="C")
-            found = np.zeros((self._players, features.shape[1]))
-            tree_tables.look_up(self._nodes, self._paths, self._tables, features, found)
+            ranks = np.array(self._forest.rank(self._encoder(rows[block])).T, order="C")
+            found = np.zeros((self._players, ranks.shape[1]))
+            tree_tables.look_up(self._nodes, self._paths, self._tables, ranks, found)
             values[block] = found.T
 
         def walk(tile: tuple[slice, slice]) -> None:
             block, trees = tile
-            features = np.array(self._encoder(rows[block]), order="C")
-            found = np.zeros((len(features), self._players))
+            ranks = self._forest.rank(self._encoder(rows[block]))
+            found = np.zeros((len(ranks), self._players))
             kernel = tree_walks.against_background if self._background_rows else tree_walks.against_shares
             forest = self._nodes, self._paths, self._value, self._deep_roots[trees], self._tabled, self._depth
-            kernel(*forest, *self._constants, features, found)
+            kernel(*forest, *self._constants, ranks, found)
             with lock:
                 values[block] += found
 
         if len(self._tables.node):
-            size = min(tree_tables.ROWS, max(16, -(-len(rows) // THREADS)), 2**21 // self._encoder.registers)
+            size = min(tree_tables.ROWS, max(16, -(-len(rows) // THREADS)), 2**21 // self._encoder.breadth)
             work.each(look_up, spans(len(rows), size))
         if len(self._deep_roots):
             blocks = spans(len(rows), 32)

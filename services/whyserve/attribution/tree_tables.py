@@ -8,10 +8,10 @@ indexed by the pattern on the way there and the parent's own decision.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from whyserve.attribution.tree_paths import Paths
-from whyserve.models.forest import Nodes, outside_set
+from whyserve.models.jit import compiled, inlined
+from whyserve.models.tree_kernels import Nodes, send
 
 MOST_PLAYERS = 12
 ROWS = 256  # a block; each table is fetched once for all of them
@@ -30,7 +30,7 @@ class Tables(NamedTuple):
     """The most nodes that a tree has down to its last tabled leaf."""
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def fill(
     nodes: Nodes,
     paths: Paths,
@@ -81,7 +81,7 @@ def fill(
         first += width
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _against_background(failed: np.ndarray, counts: np.ndarray, weights: np.ndarray, table: np.ndarray) -> None:
     """A mix of a row and a background row reaches the leaf only if no player is failed by both."""
     width = table.shape[1]
@@ -107,7 +107,7 @@ def _against_background(failed: np.ndarray, counts: np.ndarray, weights: np.ndar
             ours = (ours - 1) & free
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _against_shares(shares: np.ndarray, points: np.ndarray, point_weights: np.ndarray, table: np.ndarray) -> None:
     """The Shapley value of a product, as an integral over the chance that each player is present."""
     width = table.shape[1]
@@ -124,7 +124,7 @@ def _against_shares(shares: np.ndarray, points: np.ndarray, point_weights: np.nd
                     )
 
 
-@njit(inline="always")
+@inlined
 def _count(pattern: int) -> int:
     count = 0
     while pattern:
@@ -133,44 +133,33 @@ def _count(pattern: int) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
-def look_up(nodes: Nodes, paths: Paths, tables: Tables, features: np.ndarray, values: np.ndarray) -> None:
-    """Adds to `values`. Both it and `features` have one *column* an input, so the inner loops run over inputs.
+@compiled()
+def look_up(nodes: Nodes, paths: Paths, tables: Tables, ranks: np.ndarray, values: np.ndarray) -> None:
+    """Adds to `values`. Both it and `ranks` have one *column* an input, so the inner loops run over inputs.
 
     Indices are unsigned, which spares each access numba's test for a negative one.
     """
     u = np.uint64
-    count = u(features.shape[1])
-    cells, x, out = tables.cells, features.ravel(), values.ravel()
-    failed = np.zeros(tables.span * features.shape[1], np.uint16)
-    right, index = np.empty(features.shape[1], np.uint16), np.empty(features.shape[1], np.uint32)
+    count = u(ranks.shape[1])
+    cells, x, out = tables.cells, ranks.ravel(), values.ravel()
+    failed = np.zeros(tables.span * ranks.shape[1], np.uint16)
+    right, index = np.empty(ranks.shape[1], np.uint16), np.empty(ranks.shape[1], np.uint16)
     cell = first = u(0)
     for step in range(len(tables.node)):
         node, root, width = u(tables.node[step]), u(tables.root[step]), u(tables.width[step])
-        column, threshold = u(nodes.feature[node]) * count, nodes.threshold[node]
-        start, stop = nodes.set_start[node], nodes.set_start[node + u(1)]
-        if start != stop:
-            for row in range(count):
-                here = x[column + row]
-                right[row] = nodes.missing_right[node] if here != here else outside_set(here, nodes.sets, start, stop)
-        elif nodes.missing_right[node]:
-            for row in range(count):
-                right[row] = not x[column + row] <= threshold
-        else:
-            for row in range(count):
-                right[row] = x[column + row] > threshold
+        send(nodes, node, x, count, right)
         own, bit = (node - root) * count, np.uint16(1 << paths.slot[node])
         for side in range(2):
             child = u(nodes.left[node] + side)
             if nodes.left[child] != child:
-                into, other = (child - root) * count, np.uint16(side)
+                into, if_right, if_left = (child - root) * count, np.uint16(bit * (1 - side)), np.uint16(bit * side)
                 for row in range(count):
-                    failed[into + row] = failed[own + row] | np.uint16((right[row] ^ other) * bit)
+                    failed[into + row] = failed[own + row] | (if_right if right[row] else if_left)
         if width == 0:
             continue
-        top, stride = np.uint32(1 << paths.above[node]), np.uint32(width)
+        top = np.uint16(1 << paths.above[node])
         for row in range(count):
-            index[row] = np.uint32(np.uint32(failed[own + row] + right[row] * top) * stride)
+            index[row] = failed[own + row] | (top if right[row] else np.uint16(0))
         place = u(0)
         while place + u(3) <= width:  # three players a pass share the load of the index
             a, b, c = (
@@ -179,7 +168,7 @@ def look_up(nodes: Nodes, paths: Paths, tables: Tables, features: np.ndarray, va
                 u(tables.players[first + place + u(2)]),
             )
             for row in range(count):
-                at = cell + place + index[row]
+                at = cell + place + index[row] * width
                 out[a * count + row] += cells[at]
                 out[b * count + row] += cells[at + u(1)]
                 out[c * count + row] += cells[at + u(2)]
@@ -187,7 +176,7 @@ def look_up(nodes: Nodes, paths: Paths, tables: Tables, features: np.ndarray, va
         while place < width:
             a = u(tables.players[first + place])
             for row in range(count):
-                out[a * count + row] += cells[cell + place + index[row]]
+                out[a * count + row] += cells[cell + place + index[row] * width]
             place += u(1)
         cell += u(2) * top * width
         first += width

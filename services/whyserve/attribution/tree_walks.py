@@ -5,16 +5,16 @@ with more than `tabled` players.
 """
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from whyserve.attribution.tree_paths import Paths
-from whyserve.models.forest import Nodes, goes_right
+from whyserve.models.jit import compiled
+from whyserve.models.tree_kernels import Nodes, goes_right
 
 _ONE = np.uint64(1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def against_background(
     nodes: Nodes,
     paths: Paths,
@@ -109,7 +109,7 @@ def against_background(
                         bits &= bits - _ONE
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 def against_shares(
     nodes: Nodes,
     paths: Paths,

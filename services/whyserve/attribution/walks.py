@@ -11,10 +11,10 @@ A step is `4 * cell + kind`, where `cell` is `background row * players + player`
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from whyserve.attribution.randomness import below, draw
+from whyserve.models.jit import compiled
 
 START, ON, OFF = 0, 1, 2
 ENUMERATED = -1
@@ -42,7 +42,7 @@ class Tally(NamedTuple):
     """The sampled walks of each background row, or `ENUMERATED`."""
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def find_moves(row: np.ndarray, background: np.ndarray, order: np.ndarray, bounds: np.ndarray) -> Moves:
     """Player p owns the features `order[bounds[p]:bounds[p + 1]]`."""
     rows, players = len(background), len(bounds) - 1
@@ -72,7 +72,7 @@ def find_moves(row: np.ndarray, background: np.ndarray, order: np.ndarray, bound
     return moves
 
 
-@njit(cache=True)
+@compiled(nogil=False)
 def schedule(count: np.ndarray, pairs: np.ndarray, samples: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The walks that bring each background row up to `samples` coalitions; it updates `pairs`.
 
@@ -101,7 +101,7 @@ def schedule(count: np.ndarray, pairs: np.ndarray, samples: int, size: int) -> t
     return table, np.array(bounds)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def plan(segments: np.ndarray, moves: Moves, seed: np.uint64) -> np.ndarray:
     """The segments' steps. A walk depends on the seed, its background row and its number alone."""
     steps, at = np.empty(segments[:, 3].sum(), np.uint32), 0
@@ -125,7 +125,7 @@ def plan(segments: np.ndarray, moves: Moves, seed: np.uint64) -> np.ndarray:
     return steps
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def follow(
     steps: np.ndarray,
     moves: Moves,
@@ -163,7 +163,7 @@ def follow(
             out[into + unit] = state[unit]
 
 
-@njit(cache=True)  # it keeps the interpreter's lock, since threads share the tally
+@compiled(nogil=False)  # it keeps the interpreter's lock, since threads share the tally
 def count_in(segments: np.ndarray, steps: np.ndarray, outputs: np.ndarray, moves: Moves, tally: Tally) -> None:
     """Adds the walks' marginal contributions to the tally."""
     sums, squares, at = tally.sums.ravel(), tally.squares.ravel(), 0
@@ -182,7 +182,7 @@ def count_in(segments: np.ndarray, steps: np.ndarray, outputs: np.ndarray, moves
         at += length
 
 
-@njit(cache=True)
+@compiled(nogil=False)
 def _count_enumerated(steps: np.ndarray, outputs: np.ndarray, count: int, sums: np.ndarray) -> None:
     """Every coalition counts against all players, and twice over for its members, through a running total."""
     if count == 0:
@@ -202,7 +202,7 @@ def _count_enumerated(steps: np.ndarray, outputs: np.ndarray, count: int, sums: 
         sums[steps[1 << bit] >> 2] += members * (bit == count - 1) - everyone
 
 
-@njit(cache=True)
+@compiled(nogil=False)
 def estimate(tally: Tally, values: np.ndarray, std_errors: np.ndarray) -> None:
     """The mean over the background rows. Its error comes from the spread of the walks within each."""
     values[:] = 0

@@ -29,14 +29,14 @@ class _InProcess:
     def _compute(self, call: Call, rows: np.ndarray, work: Work) -> np.ndarray:
         return self._worker.compute(call.task, rows, work) if len(rows) else np.zeros((0, call.width))
 
-    def _explain(self, call: ExplainCall, work: Work) -> tuple[np.ndarray, np.ndarray]:
+    def _explain(self, call: ExplainCall, work: Work) -> tuple[np.ndarray, list[bool]]:
         if not call.use_cache:
-            return self._compute(call, call.rows, work), np.zeros(len(call.rows), bool)
+            return self._compute(call, call.rows, work), [False] * len(call.rows)
         keys = call.keys(engine_version())
         records, hits = assemble(self._cache.read(keys), call.width)
-        missed = np.flatnonzero(~hits)
+        missed = [at for at, hit in enumerate(hits) if not hit]
         records[missed] = self._compute(call, call.rows[missed], work)
-        self._cache.write([keys[at] for at in missed.tolist()], records[missed])
+        self._cache.write([keys[at] for at in missed], records[missed])
         return records, hits
 
     def call(self, name: str, request: Any, timeout: float | None) -> Any:

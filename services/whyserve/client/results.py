@@ -199,7 +199,7 @@ class Explanations(_Explained):
         data[:, [len(feature.columns) > 1 for feature in features]] = np.nan
         shown = data.astype(object)
         for index, feature in enumerate(features):
-            if len(feature.columns) > 1 or self.card.columns[feature.columns[0]].kind != "number":
+            if len(feature.columns) > 1 or self.card.columns[feature.columns[0]].kind in ("boolean", "text"):
                 shown[:, index] = [
                     None if at in self.errors else self[at].account.cells(feature) for at in range(len(self))
                 ]

@@ -42,7 +42,7 @@ class Frozen(BaseModel):
 
 class Column(Frozen):
     name: str
-    kind: Literal["number", "boolean", "text", "unused"] = "number"
+    kind: Literal["number", "integer", "boolean", "text", "unused"] = "number"
     categories: tuple[str, ...] = ()
     levels: tuple[float, ...] = ()
     accepts_missing: bool = False
@@ -50,7 +50,7 @@ class Column(Frozen):
 
     @property
     def categorical(self) -> bool:
-        return self.kind != "number" or bool(self.levels)
+        return self.kind not in ("number", "integer") or bool(self.levels)
 
     @cached_property
     def _codes(self) -> dict[str, float]:

@@ -46,6 +46,7 @@ class Decoder:
             for index, column in enumerate(columns)
             if column.kind == "boolean" or (column.levels and not column.accepts_unseen)
         ]
+        self._integers = [index for index, column in enumerate(columns) if column.kind == "integer"]
         self._required = np.array([not column.accepts_missing for column in columns])
 
     def decode(self, table: pb.Table, bounded: bool = True) -> tuple[np.ndarray, RowErrors]:
@@ -158,6 +159,10 @@ class Decoder:
                 else:
                     fault = "NOT_A_NUMBER", f"needs a number within ±{_LARGEST:.1e}; got {rows[row, index]}"
                 errors.setdefault(row, _bad_cell(fault[0], self.columns[index], fault[1]))
+        for index in self._integers:
+            for row in np.flatnonzero(np.abs(np.modf(rows[:, index])[0]) > 0).tolist():
+                problem = f"needs a whole number; got {rows[row, index]}"
+                errors.setdefault(row, _bad_cell("NOT_A_NUMBER", self.columns[index], problem))
         for index, levels in self._closed_levels:
             cells = rows[:, index]
             allowed = listing(map(format_number, levels[:50].tolist()))

@@ -29,6 +29,11 @@ class Task(Frozen):
     def wire(self) -> bytes:
         return self.model_dump_json().encode()
 
+    @cached_property
+    def kind(self) -> str:
+        """The same for tasks that take about equally long."""
+        return self.model_dump_json(exclude={"target", "seed"})
+
 
 class Slot(IntEnum):
     """The head of an explanation's record. The values follow, then their standard errors.

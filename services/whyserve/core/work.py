@@ -1,6 +1,7 @@
 """One request's computation: whether it is still wanted, and the threads that it may use."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = max(1, int(os.environ.get("WHYSERVE_THREADS") or min(CORES, 4)))
 _helpers = ThreadPoolExecutor(max(THREADS - 1, 1), "whyserve-helper")
+_busy: set[int] = set()  # threads at work in `each`; with every core taken, a helper would only add hand-overs
 
 
 class Work:
@@ -45,15 +47,21 @@ class Work:
         pending = iter(items)
 
         def drain() -> None:
+            nested = (thread := threading.get_ident()) in _busy
+            _busy.add(thread)
             try:
                 for item in pending:
                     self.check()
                     step(item)
             finally:
+                if not nested:
+                    _busy.discard(thread)
                 for _ in pending:  # after a failure, leave the other threads nothing to take
                     pass
 
-        helpers = [_helpers.submit(drain) for _ in range(min(THREADS, len(items)) - 1)]
+        helpers = [
+            _helpers.submit(drain) for _ in range(min(THREADS - len(_busy - {threading.get_ident()}), len(items)) - 1)
+        ]
         try:
             drain()
         finally:

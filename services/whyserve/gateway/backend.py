@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 
 import grpc
@@ -43,40 +43,44 @@ class Backend:
         self.engine = ""
         """The engine that the attribution replicas last reported."""
 
-    async def compute(self, task: Task, rows: np.ndarray) -> Reply:
-        request = pb.ComputeRequest(task=task.wire, rows=rows.tobytes())
-        self._metrics.batch_rows(task.service).observe(len(rows))
+    async def compute(self, parts: Sequence[tuple[Task, np.ndarray]]) -> list[Reply | WhyserveError]:
+        """Each part's reply or error. All are for one service."""
+        request = pb.ComputeRequest(parts=[pb.Part(task=task.wire, rows=rows.tobytes()) for task, rows in parts])
+        service = parts[0][0].service
+        self._metrics.batch_calls(service).observe(len(parts))
         pauses = list(_PAUSES)
         while True:
             try:
-                return self._read(
-                    task, await self._stub.Compute(request, metadata=self._metadata[task.service]), len(rows)
-                )
+                response = await self._stub.Compute(request, metadata=self._metadata[service])
+                return [self._read(*part, result) for part, result in zip(parts, response.results, strict=True)]
             except grpc.aio.AioRpcError as error:
                 if not pauses or error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-                    raise _translate(task.service, error) from None
+                    raise _translate(service, error) from None
                 await asyncio.sleep(pauses.pop(0))
 
     async def refine(self, task: Task, rows: np.ndarray) -> AsyncGenerator[Reply]:
-        request = pb.RefineRequest(request=pb.ComputeRequest(task=task.wire, rows=rows.tobytes()))
+        request = pb.RefineRequest(part=pb.Part(task=task.wire, rows=rows.tobytes()))
         call = self._stub.Refine(request, metadata=self._metadata[task.service])
         try:
             async for message in call:
-                yield self._read(task, message.response, len(rows))
+                reply = self._read(task, rows, message.result)
+                if isinstance(reply, WhyserveError):
+                    raise reply
+                yield reply
         except grpc.aio.AioRpcError as error:
             raise _translate(task.service, error) from None
         finally:
             call.cancel()
 
-    def _read(self, task: Task, response: pb.ComputeResponse, rows: int) -> Reply:
+    def _read(self, task: Task, rows: np.ndarray, response: pb.Result) -> Reply | WhyserveError:
         self._metrics.evaluations(task.service, task.method, self._metrics.model_label(task)).inc(response.evaluations)
         if response.HasField("failure"):
             if response.failure.traceback:
                 log.error("The %s service failed on %s:\n%s", task.service, task.model, response.failure.traceback)
-            raise WhyserveError.of(response.failure.code, response.failure.reason, response.failure.message)
+            return WhyserveError.of(response.failure.code, response.failure.reason, response.failure.message)
         if task.service == "attribution":
             self.engine = response.engine_version
-        records = np.frombuffer(response.records).reshape(rows, -1)
+        records = np.frombuffer(response.records).reshape(len(rows), -1)
         return Reply(records, response.engine_version, response.seconds, response.final)
 
     async def is_up(self, service: Service) -> bool:

@@ -26,9 +26,9 @@ class MemoryCache:
                 self._entries.update(zip(keys, map(np.ndarray.tobytes, records), strict=True))
 
 
-def assemble(found: Sequence[bytes | None], width: int) -> tuple[np.ndarray, np.ndarray]:
+def assemble(found: Sequence[bytes | None], width: int) -> tuple[np.ndarray, list[bool]]:
     """Records with the hits filled in, and which rows those are. An entry of the wrong size is a miss."""
     blank = bytes(8 * width)
     hits = [entry is not None and len(entry) == len(blank) for entry in found]
     data = bytearray().join([entry if entry and hit else blank for entry, hit in zip(found, hits, strict=True)])
-    return np.frombuffer(data).reshape(-1, width), np.array(hits, bool)
+    return np.frombuffer(data).reshape(-1, width), hits

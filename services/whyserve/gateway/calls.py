@@ -27,7 +27,7 @@ from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
 ExplainRequest = attribution_pb2.ExplainRequest
 _NOT_FINITE = InvalidArgument(
-    "NON_FINITE_OUTPUT", "the model gives NaN or infinity on or near this input; check its values"
+    "NON_FINITE_OUTPUT", "the model fails, or gives NaN or infinity, on or near this input; check its values"
 )
 
 
@@ -176,7 +176,7 @@ class ExplainCall(Call):
     def _settled(self, records: np.ndarray) -> tuple[np.ndarray, RowErrors]:
         return self._settle(records, [slice(Slot.BASE + 1), self._values])
 
-    def respond(self, records: np.ndarray, cached: np.ndarray, engine: str) -> attribution_pb2.ExplainResponse:
+    def respond(self, records: np.ndarray, cached: list[bool], engine: str) -> attribution_pb2.ExplainResponse:
         records, errors = self._settled(records)
         response = self._opening(engine)
         pack(records[:, self._values], response.values)
@@ -191,7 +191,7 @@ class ExplainCall(Call):
         response.algorithms.extend(_named(heads[Slot.ALGORITHM], ALGORITHMS))
         response.evaluations.extend([int(count) if count == count else -1 for count in heads[Slot.EVALUATIONS]])
         response.converged.extend([flag == 1 for flag in heads[Slot.CONVERGED]])
-        response.cached.extend(self._spread(cached, False).tolist())
+        response.cached.extend(self._spread(np.array(cached, bool), False).tolist() if self.errors else cached)
         if errors:
             response.errors.extend(_report(errors))
         if self._request.include_text or self._request.reasons:
@@ -224,7 +224,7 @@ class StreamCall(ExplainCall):
         limits.require_at_most(len(self.inputs), limits.STREAM_ROWS, "rows in a stream", "split the batch")
 
     def step(self, records: np.ndarray, final: bool, engine: str) -> attribution_pb2.StreamExplainResponse:
-        estimate = self.respond(records, np.zeros(len(records), bool), engine)
+        estimate = self.respond(records, [False] * len(records), engine)
         return attribution_pb2.StreamExplainResponse(estimate=estimate, final=final)
 
 

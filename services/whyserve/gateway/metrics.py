@@ -31,12 +31,12 @@ class Metrics:
         self.evaluations = cache(
             Counter("model_evaluations", "Inputs that models ran on", ["service", "method", "model"], **common).labels
         )
-        self.batch_rows = cache(
+        self.batch_calls = cache(
             Histogram(
-                "batch_rows",
-                "Rows in a call to a replica",
+                "batch_calls",
+                "Calls that shared a trip to a replica",
                 ["service"],
-                buckets=(1, 2, 4, 8, 16, 64, 1024),
+                buckets=(1, 2, 4, 8, 16, 32, 64),
                 **common,
             ).labels
         )

@@ -31,6 +31,7 @@ class RedisCache:
             )
         except ValueError as error:
             raise InvalidArgument("INVALID_SETTING", f"redis: {error}", "redis") from None
+        self._reading = self._redis.client()  # reads go one at a time, so they skip the pool
         self._lifetime, self._metrics = lifetime, metrics
         self._resting_until, self._failing = 0.0, False
         self._asked: list[tuple[Sequence[bytes], asyncio.Future[list[bytes | None]]]] = []
@@ -66,7 +67,7 @@ class RedisCache:
             keys = [key for some, _ in asked for key in some]
             found: list[bytes | None] = []
             for part in spans(len(keys), _KEYS):
-                found += await self._attempt(partial(self._redis.mget, keys[part])) or [None] * len(keys[part])
+                found += await self._attempt(partial(self._reading.mget, keys[part])) or [None] * len(keys[part])
             start = 0
             for some, answer in asked:
                 if not answer.done():
@@ -83,4 +84,5 @@ class RedisCache:
                 return
 
     async def close(self) -> None:
+        await self._reading.aclose()
         await self._redis.aclose()

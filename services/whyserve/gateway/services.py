@@ -78,8 +78,8 @@ class Services:
                     yield call.step(reply.records, reply.final, reply.engine)
         self._time(call, None, started)
 
-    def _time(self, call: ExplainCall, hits: np.ndarray | None, started: float) -> None:
-        count = 0 if hits is None else np.count_nonzero(hits)
+    def _time(self, call: ExplainCall, hits: list[bool] | None, started: float) -> None:
+        count = 0 if hits is None else sum(hits)
         cache = "off" if hits is None else "miss" if not count else "hit" if count == len(hits) else "partial"
         labels = call.task.service, call.task.method, self._metrics.model_label(call.task), _DEVICE, cache
         self._metrics.explain_seconds(*labels).observe(time.perf_counter() - started)

@@ -20,12 +20,21 @@ from whyserve.models.repository import Repository
 Location = str | os.PathLike[str]
 
 
+class _AsTyped(yaml.SafeLoader):
+    """Leaves each value as it was typed; plain YAML would turn the label `no` into False and the code 010 into 8."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [resolver for resolver in resolvers if resolver[0].endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
 def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A file may be a whole `model.yaml`, or hold only what stands under its `settings`."""
     if settings is None or isinstance(settings, Mapping):
         return {**(settings or {}), **overrides}
     try:
-        fields = yaml.safe_load(Path(settings).read_bytes()) or {}
+        fields = yaml.load(Path(settings).read_bytes(), _AsTyped) or {}
     except OSError as error:
         raise NotFound("FILE_NOT_FOUND", f"cannot read {settings}: {error.strerror}") from None
     except yaml.YAMLError as error:
@@ -33,19 +42,20 @@ def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Ma
     fields = fields.get("settings", fields) if isinstance(fields, dict) else None
     if not isinstance(fields, dict):
         raise InvalidArgument("UNREADABLE_FILE", f"{settings} must hold lines such as `threshold: 0.4`", "settings")
-    if isinstance(background := fields.get("background"), str) and background != "given":
+    if isinstance(background := fields.get("background"), str) and not _is_setting(background):
         fields["background"] = Path(settings).parent / background
     return {**fields, **overrides}
 
 
+def _is_setting(background: object) -> bool:
+    """Whether `background` is a count or "given", and not the rows or their file."""
+    return isinstance(background, int) or (isinstance(background, str) and (background == "given" or background.isdecimal()))
+
+
 def split_background(fields: Mapping[str, Any]) -> tuple[Settings, Any]:
     """The checked settings and, if they hold the background rows themselves, those rows."""
-    background = fields.get("background")
-    if (
-        "background" not in fields
-        or isinstance(background, int)
-        or (isinstance(background, str) and background == "given")
-    ):
+    background = fields.get("background", limits.BACKGROUND_ROWS)
+    if _is_setting(background):
         return Settings.parse(fields), None
     return Settings.parse({**fields, "background": "given"}), background
 

@@ -6,6 +6,7 @@ features and still answer in raw columns.
 """
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,9 +14,11 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from whyserve.core.errors import FailedPrecondition
 from whyserve.models.graphs import Feed, Graph
+from whyserve.models.jit import compiled
 
 FUNCTIONS = (
     "log",
@@ -42,12 +45,18 @@ def _arithmetic(x: Array, operator: str, operand: Array, float32: bool) -> Array
     return ufunc(x.astype(np.float32), operand.astype(np.float32)) if float32 else ufunc(x, operand)
 
 
+@compiled()
 def _lookup(x: Array, keys: Array, table: Array) -> Array:
     """`table` has a row for each key, then one for any other value, then one for a missing value."""
-    cells = x[:, 0]
-    at = keys.searchsorted(cells)
-    found = keys.take(at, mode="clip") == cells if len(keys) else False
-    return table[np.where(found, at, len(keys) + np.isnan(cells))]
+    found = np.empty((len(x), table.shape[1]))
+    for row in range(len(x)):
+        cell = x[row, 0]
+        at = int(cell) if 0 <= cell < len(keys) and keys[int(cell)] == cell else np.searchsorted(keys, cell)
+        if at == len(keys) or keys[at] != cell:
+            at = len(keys) + (cell != cell)
+        for column in range(table.shape[1]):
+            found[row, column] = table[at, column]
+    return found
 
 
 def _power(x: Array, lambdas: Array, box_cox: bool) -> Array:
@@ -108,7 +117,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "power": _power,
 }
 _JOINT: dict[str, Callable[..., Any]] = {
-    "lookup": _lookup,
+    "lookup": lambda x, keys, table: _lookup(np.require(x, float, ["C", "W"]), keys, table),
     "one_hot": lambda x, count: x == np.arange(count),
     "bin": lambda x, edges: edges.searchsorted(x, side="right"),
     "quantile": _quantile,
@@ -129,32 +138,67 @@ class Step:
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
+@compiled()
+def _gather(registers: Array, copied: Array, hot: Array, hot_places: Array, features: Array) -> None:
+    """`copied` lists (register, feature); `hot` lists (register, first of `hot_places`, count)."""
+    for row in range(len(features)):
+        for at in range(len(copied)):
+            features[row, np.uint64(copied[at, 1])] = registers[np.uint64(copied[at, 0]), row]
+        for at in range(len(hot)):
+            code = registers[hot[at, 0], row]
+            place = hot_places[hot[at, 1] + int(code)] if 0 <= code < hot[at, 2] else -1
+            if place >= 0:
+                features[row, place] = 1
+
+
 class Encoder:
     def __init__(self, columns: int, steps: Sequence[Step], outputs: Sequence[int]) -> None:
         self.columns, self.steps, self.outputs = columns, steps, outputs
         lineage = [frozenset([column]) for column in range(columns)]
-        self._program = []
+        # A one-hot step that only feeds the model gets no registers: it sets its one feature directly.
+        needed = {register for step in steps for register in step.inputs}
+        needed.update(register for register, count in Counter(outputs).items() if count > 1)
+        feature_of = {register: at for at, register in enumerate(outputs)}
+        homes, self._registers = list(range(columns)), columns
+        self._program, hot, hot_places = [], [], list[int]()
         for step in steps:
-            parents = [lineage[register] for register in step.inputs]
-            into = slice(len(lineage), len(lineage) + step.width)
+            parents, inputs = [lineage[r] for r in step.inputs], [homes[r] for r in step.inputs]
+            results = range(len(lineage), len(lineage) + step.width)
             lineage += parents if step.operation in _ELEMENTWISE else [frozenset().union(*parents)] * step.width
-            self._program.append((OPERATIONS[step.operation], _index(step.inputs), into, step.arguments))
-        self.registers = len(lineage)
-        self._gather = _index(outputs)
+            if step.operation == "one_hot" and needed.isdisjoint(results):
+                hot.append((inputs[0], len(hot_places), step.width))
+                hot_places += [feature_of.get(register, -1) for register in results]
+                homes += [-1] * step.width
+                continue
+            into = slice(self._registers, self._registers + step.width)
+            homes, self._registers = [*homes, *range(into.start, into.stop)], into.stop
+            self._program.append((OPERATIONS[step.operation], _index(inputs), into, step.arguments))
+        copied = [(homes[register], at) for at, register in enumerate(outputs) if homes[register] >= 0]
+        self._layout = (
+            np.array(copied, int).reshape(-1, 2),
+            np.array(hot, int).reshape(-1, 3),
+            np.array(hot_places, int),
+        )
+        self._selection = None if steps else _index(outputs)
+        self.breadth = max(self._registers, len(outputs))
         self.used = frozenset().union(*(lineage[register] for register in outputs))
         self.sources = np.array([min(lineage[r]) if len(lineage[r]) == 1 else MIXED for r in outputs], np.int32)
         """For each feature the one raw column that it comes from, or `MIXED`."""
         self.columnwise = bool((self.sources != MIXED).all())
 
-    def __call__(self, rows: Array) -> Array:
-        if not self._program:
-            return rows[:, self._gather]
-        registers = np.empty((len(rows), self.registers), order="F")
-        registers[:, : self.columns] = rows
+    def __call__(self, rows: Array, dtype: DTypeLike = float) -> Array:
+        """The features; in `dtype`, unless they are a view of `rows`."""
+        if self._selection is not None:
+            return rows[:, self._selection]
+        registers = np.empty((self._registers, len(rows)))
+        by_row = registers.T
+        by_row[:, : self.columns] = rows
         with np.errstate(all="ignore"):  # a logarithm of zero shows as a row's non-finite output
             for operation, inputs, into, arguments in self._program:
-                registers[:, into] = operation(registers[:, inputs], **arguments)
-        return registers[:, self._gather]
+                by_row[:, into] = operation(by_row[:, inputs], **arguments)
+        features = np.zeros((len(rows), len(self.outputs)), dtype)
+        _gather(registers, *self._layout, features)
+        return features
 
 
 def _index(positions: Sequence[int]) -> slice | Array:

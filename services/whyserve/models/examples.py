@@ -28,6 +28,8 @@ class RawColumn:
     """The categories of a pandas `category` column."""
     float32: bool = False
     boolean: bool = False
+    integer: bool = False
+    """Whether the model can take only whole numbers there."""
     missing: Any = np.nan
     """What stands for a missing text."""
 
@@ -109,12 +111,10 @@ class Examples:
             raw.missing = None
         distinct = cells.dropna().unique().tolist()
         texts = [cell for cell in distinct if isinstance(cell, str) and fold(cell) not in MISSING_WORDS]
-        raw.boolean = {fold(str(cell)) for cell in distinct[:8]} - MISSING_WORDS in (
-            {"true"},
-            {"false"},
-            {"true", "false"},
-        )
-        if texts and not (self._sheet and (raw.boolean or all(map(looks_numeric, texts[:1000])))):
+        words = {fold(str(cell)) for cell in distinct[:8]} - MISSING_WORDS
+        spelled_booleans = bool(words) and words <= {"true", "false"}
+        raw.boolean = spelled_booleans or words == {"yes", "no"}
+        if texts and not (self._sheet and (spelled_booleans or all(map(looks_numeric, texts[:1000])))):
             raw.texts = [cell.strip() if self._sheet else cell for cell in distinct if isinstance(cell, str)]
         return raw
 

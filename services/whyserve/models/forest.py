@@ -2,23 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-
-class Nodes(NamedTuple):
-    """The nodes of all trees, each tree level by level. A row goes left if `value <= threshold`."""
-
-    feature: np.ndarray
-    threshold: np.ndarray
-    left: np.ndarray
-    """The left child; the right one follows it. A leaf points to itself."""
-    missing_right: np.ndarray
-    set_start: np.ndarray
-    """Node n's words of `sets` run to `set_start[n + 1]`. If it has any, a row whose bit is set goes left."""
-    sets: np.ndarray
+from whyserve.models import tree_kernels
 
 
 @dataclass
@@ -48,74 +35,54 @@ def threshold_after_rounding(threshold: np.ndarray) -> np.ndarray:
         return np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
 
 
-@njit(inline="always")
-def outside_set(value: float, sets: np.ndarray, start: int, stop: int) -> bool:
-    if not 0 <= value < 32 * (stop - start):
-        return True
-    code = int(value)
-    return (sets[start + (code >> 5)] >> (code & 31)) & 1 == 0
-
-
-@njit(inline="always")
-def goes_right(nodes: Nodes, node: int, value: float) -> bool:
-    if value != value:
-        return nodes.missing_right[node] != 0
-    if nodes.set_start[node] != nodes.set_start[node + 1]:
-        return outside_set(value, nodes.sets, nodes.set_start[node], nodes.set_start[node + 1])
-    return value > nodes.threshold[node]
-
-
-@njit(cache=True, nogil=True)
-def _predict(
-    nodes: Nodes,
-    roots: np.ndarray,
-    outputs: np.ndarray,
-    value: np.ndarray,
-    rows: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Moves a block of rows down a level at a time: their loads overlap, and no branch depends on a split."""
-    feature, threshold, left = nodes.feature.view(np.uint32), nodes.threshold, nodes.left.view(np.uint32)
-    size = max(16, min(256, 16_384 // rows.shape[1]))
-    at = np.empty(size, np.uint32)
-    for start in range(0, len(rows), size):
-        block = rows[start : start + size]
-        plain = len(nodes.sets) == 0 and not np.isnan(block.sum())
-        for tree in range(len(outputs)):
-            at[:] = roots[tree]
-            inside = left[roots[tree]] != roots[tree]
-            while inside:
-                moved = np.uint32(0)
-                for row in range(len(block)):
-                    node = at[row]
-                    cell = block[row, feature[node]]
-                    child = np.uint32(left[node] + (cell > threshold[node] if plain else goes_right(nodes, node, cell)))
-                    moved |= left[child] ^ child
-                    at[row] = child
-                inside = moved != 0
-            for column in range(value.shape[1]):
-                for row in range(len(block)):
-                    scores[start + row, outputs[tree] + column] += value[at[row], column]
-
-
 class Forest:
-    """Scores are `base` plus one leaf's values a tree."""
+    """Scores are `base` plus one leaf's values a tree.
+
+    The arrays are those of `tree_kernels.Nodes`, but with a row going left if `value <= threshold`.
+    """
 
     dtype = np.dtype(float)
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.arrays = arrays
-        self.nodes = Nodes(*(arrays[name] for name in Nodes._fields))
         self.value, self.cover, self.base = arrays["value"], arrays["cover"], arrays["base"]
         self.roots = arrays["roots"]
         """Tree t's nodes run from `roots[t]` to `roots[t + 1]`."""
         self.outputs = arrays["outputs"]
-        self.breadth = len(self.outputs)
+        self.breadth = len(self.base)
+        left, sets = arrays["left"], np.diff(arrays["set_start"])
+        inner = left != np.arange(len(left))
+        self.used, place = np.unique(arrays["feature"], return_inverse=True)
+        """The features that have ranks."""
+        numeric = np.flatnonzero(inner & (sets == 0))
+        numeric = numeric[np.lexsort((arrays["threshold"][numeric], place[numeric]))]
+        owners, thresholds = place[numeric], arrays["threshold"][numeric]
+        new = np.ones(len(numeric), bool)
+        new[1:] = (owners[1:] != owners[:-1]) | (thresholds[1:] != thresholds[:-1])
+        self._edges, self._starts = thresholds[new], owners[new].searchsorted(np.arange(len(self.used) + 1))
+        self._codes = 32 * int(sets.max())
+        self.rank_dtype = np.dtype(
+            np.uint16 if max(np.diff(self._starts).max(), self._codes) < 2**16 - 2 else np.uint32
+        )
+        cut = np.full(len(left), np.iinfo(self.rank_dtype).max, self.rank_dtype)
+        cut[numeric] = new.cumsum() - self._starts[owners]
+        self.nodes = tree_kernels.Nodes(
+            place.astype(np.uint32), cut, left, arrays["missing_right"], arrays["set_start"], arrays["sets"]
+        )
+
+    def rank(self, features: np.ndarray) -> np.ndarray:
+        ranks = np.empty((len(features), len(self.used)), self.rank_dtype)
+        rows = np.require(features, float, ["C", "W"])
+        tree_kernels.rank(rows, self.used, self._starts, self._edges, self._codes, ranks)
+        return ranks
+
+    def from_ranks(self, ranks: np.ndarray) -> np.ndarray:
+        scores = np.repeat(self.base[:, None], len(ranks), axis=1)
+        tree_kernels.predict(self.nodes, self.roots, self.outputs, self.value, ranks, scores)
+        return scores.T
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        scores = np.tile(self.base, (len(features), 1))
-        _predict(self.nodes, self.roots, self.outputs, self.value, np.require(features, float, ["C", "W"]), scores)
-        return scores
+        return self.from_ranks(self.rank(features))
 
     def adding_to(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The trees that add to one output, and what each node adds to it."""

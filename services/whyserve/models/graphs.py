@@ -90,6 +90,8 @@ class Feed:
         if self.texts:
             codes = np.nan_to_num(block, nan=-2).astype(int)
             block = np.stack([texts[codes[:, at]] for at, texts in enumerate(self._spellings)], axis=1)
+        elif not self.dtype.startswith("float"):
+            block = np.rint(block)  # LIME's samples are not whole
         return np.ascontiguousarray(block[:, 0] if self.flat else block, self.dtype)
 
 
@@ -100,11 +102,21 @@ class Graph:
         self.content, self.feeds = content, feeds
         self._session = open_session(content)
         self._output = [self._session.get_outputs()[0].name]
+        self._width: int | None = None
         self.dtype = np.dtype(np.float32 if all(feed.dtype == "float32" for feed in feeds) else float)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
+        """A row that the graph refuses, such as an index past an embedding, gets NaN and so fails alone."""
         fed = {feed.name: feed.take(features) for feed in self.feeds}
-        return self._session.run(self._output, fed)[0].reshape(len(features), -1)
+        try:
+            scores = self._session.run(self._output, fed)[0].reshape(len(features), -1)
+        except Exception:  # onnxruntime's errors share no base class
+            if self._width is None:  # it has never worked
+                raise
+            half = len(features) // 2
+            return np.vstack([self(features[:half]), self(features[half:])]) if half else np.full((1, self._width), np.nan)
+        self._width = scores.shape[1]
+        return scores
 
     @cached_property
     def breadth(self) -> int:

@@ -20,7 +20,7 @@ _HEADER = """\
 #   whyserve model configure NAME --settings COPY
 """
 
-# YAML reads 1, 12 and true as numbers and booleans where the user means a label or a code.
+# A label or a code may come as a number or a boolean.
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict) else str(value))]
 
 

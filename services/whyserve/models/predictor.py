@@ -15,7 +15,7 @@ from whyserve.models.forest import Forest
 from whyserve.models.graphs import Feed, Graph
 
 WEIGHTS = "weights.safetensors"
-_CHUNK_CELLS = 2**19
+_CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Predictor:
 
     @cached_property
     def breadth(self) -> int:
-        return max(self.encoder.registers, self.head.breadth)
+        return max(self.encoder.breadth, self.head.breadth)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return self.head(self.encoder(rows))
+        return self.head(self.encoder(rows, self.head.dtype))
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         """Native scores for any number of rows, in bounded memory."""

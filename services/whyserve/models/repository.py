@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import threading
+import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, 
 from whyserve.models.manifest import FORMAT_VERSION, Manifest
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+# Seconds for which a reader trusts what it last saw on disk. A writer waits that long before it
+# returns, so a call that follows a promotion always sees it.
+_FRESH = 0.01
 _REF = re.compile(rf"({_NAME})(?::([0-9]{{1,9}}))?")
 
 
@@ -61,6 +65,7 @@ class Repository:
         self.root = Path(root).expanduser().absolute()
         self._opened: LRUCache[tuple[str, int], tuple[object, Version]] = LRUCache(256)
         self._lock = threading.Lock()
+        self._recent: tuple[float, dict[str, Version]] = 0.0, {}
 
     def names(self) -> list[str]:
         folders = self.root.iterdir() if self.root.is_dir() else ()
@@ -73,19 +78,22 @@ class Repository:
     def history(self, name: str) -> list[int]:
         """The versions that were promoted and not rolled back, the current one last."""
         try:
-            # Read on every request, so it skips the cost of pathlib and of a buffered file.
-            descriptor = os.open(f"{self.root}/{name}/promoted", os.O_RDONLY)
+            return [int(line) for line in (self.root / name / "promoted").read_bytes().split()] or self.versions(name)[:1]
         except (FileNotFoundError, NotADirectoryError):
             return self.versions(name)[:1]
-        try:
-            return [int(line) for line in os.read(descriptor, 16_384).split()] or self.versions(name)[:1]
         except ValueError:
             raise damaged(name, "its `promoted` file holds more than version numbers") from None
-        finally:
-            os.close(descriptor)
 
     def open(self, ref: str) -> Version:
         """The version that "name:version" or "name" stands for right now."""
+        now, (since, recent) = time.monotonic(), self._recent
+        if now - since > _FRESH:
+            self._recent = since, recent = now, {}
+        if ref not in recent:
+            recent[ref] = self._resolve(ref)
+        return recent[ref]
+
+    def _resolve(self, ref: str) -> Version:
         match = _REF.fullmatch(ref)
         if match is None:
             raise InvalidArgument(
@@ -94,7 +102,7 @@ class Repository:
         name = match[1]
         number = int(match[2]) if match[2] else (self.history(name) or [1])[-1]
         try:
-            status = os.stat(f"{self.root}/{name}/{number}/model.yaml")  # noqa: PTH116
+            status = (self.root / name / str(number) / "model.yaml").stat()
         except (FileNotFoundError, NotADirectoryError):
             raise self._not_found(name, number) from None
         stamp = status.st_ino, status.st_mtime_ns, status.st_size
@@ -151,6 +159,8 @@ class Repository:
             number = max(self.versions(name), default=0) + 1
             while not _claim(staging, self.root / name / str(number)):
                 number += 1
+            with FileLock(self.root / name / ".lock"):
+                self._write_history(name, self.history(name))  # a model's first version is promoted by itself
         except OSError as error:
             raise FailedPrecondition("CANNOT_WRITE", f"cannot write to {self.root}: {error.strerror}") from None
         finally:
@@ -190,6 +200,7 @@ class Repository:
         draft = self.root / name / ".promoted"
         _write(draft, "".join(f"{number}\n" for number in history[-1000:]).encode())
         draft.replace(self.root / name / "promoted")
+        time.sleep(_FRESH)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -7,9 +7,10 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import grpc
 import numpy as np
@@ -25,7 +26,9 @@ from whyserve.models.repository import Repository
 from whyserve.serving.launcher import HOME_VARIABLE, SECRET_VARIABLE
 from whyserve.serving.worker import Worker, engine_version
 
+T = TypeVar("T")
 _WARMED_MODELS = 4
+_parse = lru_cache(maxsize=1024)(Task.model_validate_json)
 
 
 class Replica:
@@ -66,12 +69,11 @@ class Replica:
             context.set_details("call the whyserve gateway, not its services")
             raise Unauthenticated("NOT_THE_GATEWAY", "a caller without the gateway's secret was refused")
 
-    def _responses(self, request: pb.ComputeRequest, work: Work, stepwise: bool) -> Iterator[pb.ComputeResponse]:
-        counted, started = 0, time.thread_time()
+    def _results(self, task: bytes, rows: bytes, work: Work, stepwise: bool) -> Iterator[pb.Result]:
+        counted, started = work.evaluations, time.thread_time()
         try:
-            task = Task.model_validate_json(request.task)
-            for records, final in self._worker.refine(task, np.frombuffer(request.rows), work, stepwise):
-                yield pb.ComputeResponse(
+            for records, final in self._worker.refine(_parse(task), np.frombuffer(rows), work, stepwise):
+                yield pb.Result(
                     records=records.tobytes(),
                     evaluations=work.evaluations - counted,
                     engine_version=engine_version(),
@@ -85,14 +87,32 @@ class Replica:
         except Exception:
             trace = traceback.format_exc()
             error = Internal("INTERNAL", f"the {self._service} service failed; the server's log has the details")
-        yield pb.ComputeResponse(
-            failure=pb.Failure(code=error.number, reason=error.reason, message=error.message, traceback=trace),
-            final=True,
-        )
+        failure = pb.Failure(code=error.number, reason=error.reason, message=error.message, traceback=trace)
+        yield pb.Result(failure=failure, final=True)
 
-    async def _next(self, responses: Iterator[pb.ComputeResponse], work: Work) -> pb.ComputeResponse:
+    def _compute(self, request: pb.ComputeRequest, work: Work) -> pb.ComputeResponse:
+        """Parts with the same task are computed as one; if that fails, each by itself, so that it fails alone."""
+        response, groups = pb.ComputeResponse(), dict[bytes, list[tuple[bytes, pb.Result]]]()
+        for part in request.parts:
+            groups.setdefault(part.task, []).append((part.rows, response.results.add()))
+        for task, members in groups.items():
+            joined = b"".join(rows for rows, _ in members)
+            whole = next(self._results(task, joined, work, stepwise=False))
+            records, start = whole.records, 0
+            for rows, result in members:
+                if len(members) > 1 and whole.HasField("failure"):
+                    result.CopyFrom(next(self._results(task, rows, work, stepwise=False)))
+                    continue
+                result.CopyFrom(whole)
+                if len(members) > 1:
+                    stop = start + len(records) * len(rows) // len(joined)
+                    result.records, result.seconds = records[start:stop], whole.seconds * len(rows) / len(joined)
+                    result.evaluations, start = 0 if start else whole.evaluations, stop
+        return response
+
+    async def _in_thread(self, work: Work, function: Callable[..., T], *arguments: Any) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, next, responses)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
         except asyncio.CancelledError:
             work.cancel()
             raise
@@ -100,16 +120,16 @@ class Replica:
     async def Compute(self, request: pb.ComputeRequest, grpc_context: Any) -> pb.ComputeResponse:
         self._authorize(grpc_context)
         work = Work()
-        return await self._next(self._responses(request, work, stepwise=False), work)
+        return await self._in_thread(work, self._compute, request, work)
 
     async def Refine(self, request: pb.RefineRequest, grpc_context: Any) -> AsyncIterator[pb.RefineResponse]:
         self._authorize(grpc_context)
         work, final = Work(), False
-        responses = self._responses(request.request, work, stepwise=True)
+        results = self._results(request.part.task, request.part.rows, work, stepwise=True)
         while not final:
-            response = await self._next(responses, work)
-            final = response.final
-            yield pb.RefineResponse(response=response)
+            result: pb.Result = await self._in_thread(work, next, results)
+            final = result.final
+            yield pb.RefineResponse(result=result)
 
     async def Ping(self, request: pb.PingRequest, grpc_context: Any) -> pb.PingResponse:
         self._authorize(grpc_context)

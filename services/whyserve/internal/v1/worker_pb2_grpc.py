@@ -59,7 +59,7 @@ class WorkerServiceServicer:
     """
 
     def Compute(self, request, context):
-        """Computes one record a row.
+        """Computes one record a row, for each part.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -94,6 +94,8 @@ def _feeds(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> lis
         start += width
         texts = [_categories(model, trace, values[at]) for at in features] if kind == onnx.TensorProto.STRING else []
         dtype = onnx.helper.tensor_dtype_to_np_dtype(kind).name
+        for at in features:
+            trace.raw[at].integer = "int" in dtype
         feeds.append(Feed(value.name, dtype, features, len(value.type.tensor_type.shape.dim) == 1, texts))
     return feeds
 

@@ -172,6 +172,8 @@ class Trace:
         columns = []
         for at, (raw, role) in enumerate(zip(self.raw, self._roles, strict=True)):
             fields: dict[str, Any] = {"kind": "boolean"} if raw.boolean else {"levels": sorted(role.levels)}
+            if raw.integer and not raw.boolean:
+                fields["kind"] = "integer"
             if at not in used:
                 fields = {"kind": "unused"}
             elif role.codes is not None:

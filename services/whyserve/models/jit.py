@@ -1,0 +1,33 @@
+"""numba's `njit`, with a disk cache that no upgrade can leave stale.
+
+numba notices a change only in a kernel's own file, not in those that it inlines or takes types
+from. So the cache's folder is named for the source of all kernels.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = (file.read_bytes() for file in sorted(_PACKAGE.glob("*/*.py")))
+_STAMP = hashlib.sha256(b"".join(source for source in _SOURCES if b"models.jit import" in source)).hexdigest()[:16]
+
+# Without numba's runtime a helper cannot allocate, and does not count references to its arrays on every call.
+inlined = numba.njit(_nrt=False, forceinline=True)
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Kernels release the interpreter's lock unless told otherwise."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        chosen = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(Path(chosen or _PACKAGE / "__pycache__") / f"kernels-{_STAMP}")
+        try:
+            return numba.njit(cache=True, **{"nogil": True, **options})(function)
+        finally:
+            numba.config.CACHE_DIR = chosen
+
+    return decorate
