@@ -82,7 +82,9 @@ def test_a_changed_version_is_refused_and_others_serve(repo, client, add, file):
     path = repo / broken / "1" / file
     path.chmod(0o644)
     content = path.read_bytes()
-    path.write_bytes(content.replace(b"threshold: null", b"threshold: 0.9") if file == "model.yaml" else content[:-1] + b"x")
+    path.write_bytes(
+        content.replace(b"threshold: null", b"threshold: 0.9") if file == "model.yaml" else content[:-1] + b"x"
+    )
     with pytest.raises(whyserve.FailedPrecondition, match=file):
         whyserve.local(repo).predict(broken, FRAME)
     assert client.predict(sound, FRAME).labels == MODEL.predict(FRAME).tolist()
@@ -113,7 +115,11 @@ def test_settings_file_and_configure(repo, client, tmp_path):
     )
     first = whyserve.add_model(repo, "m", MODEL, FRAME, settings=tmp_path / "settings.yaml")
     assert (first.threshold, first.positive_class, first.adverse, first.background_rows) == (0.7, "yes", "no", 3)
-    assert [(f.name, f.display_name, f.reason_code) for f in first.features] == [("age", "age", "010"), ("loan size", "Loan", ""), ("rest", "rest", "R2")]
+    assert [(f.name, f.display_name, f.reason_code) for f in first.features] == [
+        ("age", "age", "010"),
+        ("loan size", "Loan", ""),
+        ("rest", "rest", "R2"),
+    ]
     base = MODEL.decision_function(FRAME[40:43]).mean()
     assert client.explain("m", FRAME[:1], target="yes").base_values[0] == pytest.approx(base)
 
@@ -121,7 +127,11 @@ def test_settings_file_and_configure(repo, client, tmp_path):
     assert yaml.safe_load(stored)["format_version"] == 1
     (tmp_path / "copy.yaml").write_text(stored.replace("threshold: 0.7", "threshold: 0.2"))
     second = whyserve.configure_model(repo, "m", tmp_path / "copy.yaml")
-    assert (second.version, second.threshold, second.features) == (2, 0.2, first.features) and second.digest != first.digest
+    assert (second.version, second.threshold, second.features) == (
+        2,
+        0.2,
+        first.features,
+    ) and second.digest != first.digest
     assert client.explain("m:2", FRAME[:1], target="yes").base_values[0] == pytest.approx(base)
     assert whyserve.configure_model(repo, "m:2", background=20).background_rows == 20
 
@@ -149,7 +159,11 @@ def test_settings_file_and_configure(repo, client, tmp_path):
         (LinearRegression(), {}, "not fitted"),
         (KMeans(2).fit(FRAME), {}, "no classifier or regressor"),
         (RandomForestClassifier(2).fit(FRAME, X[:, :2] > 0), {}, "several labels"),
-        (GradientBoostingRegressor(init=LinearRegression(), n_estimators=2).fit(FRAME, Y), {}, "differs from the original"),
+        (
+            GradientBoostingRegressor(init=LinearRegression(), n_estimators=2).fit(FRAME, Y),
+            {},
+            "differs from the original",
+        ),
         (torch.nn.Linear(4, 2), {}, "fails on the data's 5 columns"),
         (torch.nn.Linear(5, 2).state_dict(), {}, "state dict"),
         (__file__, {}, "is not a pickle"),
@@ -181,7 +195,9 @@ def test_custom_steps_are_refused_by_name(add, step):
 
 
 def test_a_function_from_a_listed_package(repo, client, add, tmp_path, monkeypatch):
-    (tmp_path / "house_rules.py").write_text("def ratio(frame, top):\n    return frame.assign(r=(frame.age / frame.c).clip(-top, top))\n")
+    (tmp_path / "house_rules.py").write_text(
+        "def ratio(frame, top):\n    return frame.assign(r=(frame.age / frame.c).clip(-top, top))\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     step = FunctionTransformer(importlib.import_module("house_rules").ratio, kw_args={"top": 3})
     model = make_pipeline(step, LinearRegression()).fit(FRAME, Y)
@@ -194,10 +210,17 @@ def test_a_function_from_a_listed_package(repo, client, add, tmp_path, monkeypat
 
 
 def test_one_binary_task_has_one_schema_in_every_library(client, add):
-    models = [LogisticRegression(), xgboost.XGBClassifier(n_estimators=5), lightgbm.LGBMClassifier(n_estimators=5, verbose=-1)]
+    models = [
+        LogisticRegression(),
+        xgboost.XGBClassifier(n_estimators=5),
+        lightgbm.LGBMClassifier(n_estimators=5, verbose=-1),
+    ]
     for model in models:
         name = add(model.fit(FRAME, classes(Y)), FRAME)
-        predicted, both = client.predict(name, FRAME[:3]), [client.explain(name, FRAME[:3], target=label) for label in (0, 1)]
+        predicted, both = (
+            client.predict(name, FRAME[:3]),
+            [client.explain(name, FRAME[:3], target=label) for label in (0, 1)],
+        )
         assert (predicted.classes, predicted.scale, predicted.scores.shape) == ([0, 1], "probability", (3, 2))
         assert (both[1].feature_names, both[1].output, both[1].scale) == (list(FRAME), "raw", "log-odds")
         np.testing.assert_allclose(both[0].values, -both[1].values)
@@ -230,8 +253,14 @@ def test_dropped_columns_are_neither_stored_nor_needed(repo, client, add):
 def save_all(folder):
     """Each kind of file, with the scores that it should give."""
     y = classes(Y)
-    boosted, light = xgboost.XGBClassifier(n_estimators=5).fit(FRAME, y), lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(FRAME, y)
-    network, example = torch.nn.Sequential(torch.nn.Linear(5, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2)), torch.zeros(3, 5)
+    boosted, light = (
+        xgboost.XGBClassifier(n_estimators=5).fit(FRAME, y),
+        lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(FRAME, y),
+    )
+    network, example = (
+        torch.nn.Sequential(torch.nn.Linear(5, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2)),
+        torch.zeros(3, 5),
+    )
     savers = {
         "m.pkl": (MODEL, lambda path: path.write_bytes(pickle.dumps(MODEL))),
         "m.joblib": (MODEL, lambda path: joblib.dump(MODEL, path, compress=3)),
@@ -242,16 +271,26 @@ def save_all(folder):
         "fixed.onnx": (None, lambda path: torch.onnx.export(network, (example[:1],), path, verbose=False)),
         "m.pt": (None, lambda path: torch.save(network, path)),
         "script.pt": (None, torch.jit.script(network).save),
-        "m.pt2": (None, lambda path: torch.export.save(torch.export.export(network, (example,), dynamic_shapes=({0: torch.export.Dim("n")},)), path)),
+        "m.pt2": (
+            None,
+            lambda path: torch.export.save(
+                torch.export.export(network, (example,), dynamic_shapes=({0: torch.export.Dim("n")},)), path
+            ),
+        ),
     }
     for file, (model, save) in savers.items():
         save(folder / file)
-        yield folder / file, model.predict_proba(FRAME) if model else network(torch.tensor(X).float()).softmax(1).detach()
+        yield (
+            folder / file,
+            model.predict_proba(FRAME) if model else network(torch.tensor(X).float()).softmax(1).detach(),
+        )
 
 
 def test_model_files_serve_without_their_libraries(repo, client, add, tmp_path):
     for file, expected in save_all(tmp_path):
-        np.testing.assert_allclose(client.predict(add(file, FRAME), FRAME).scores, expected, atol=1e-5, err_msg=file.name)
+        np.testing.assert_allclose(
+            client.predict(add(file, FRAME), FRAME).scores, expected, atol=1e-5, err_msg=file.name
+        )
     script = (
         "import sys, whyserve\n"
         "client = whyserve.local(sys.argv[1])\n"

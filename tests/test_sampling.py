@@ -52,7 +52,9 @@ def test_shap_errors_cover_on_tree_probabilities(client, add):
     model = HistGradientBoostingClassifier(max_iter=30, min_samples_leaf=5).fit(x, classes(y))
     name = add(model, x[:50])
     truth, _ = brute_force_shap(lambda rows: model.predict_proba(rows)[:, 1], x[[70]], x[:50])
-    runs = [client.explain(name, x[[70]], target=1, output="probability", seed=seed, samples=100) for seed in range(200)]
+    runs = [
+        client.explain(name, x[[70]], target=1, output="probability", seed=seed, samples=100) for seed in range(200)
+    ]
     assert 0.92 < coverage(runs, truth)[1] < 0.975
 
 
@@ -79,7 +81,9 @@ def test_a_linear_network_has_no_sampling_error(client, add):
     x, y = numbers(200, 40)
     model = MLPRegressor(hidden_layer_sizes=(8,), activation="identity", max_iter=20, random_state=0).fit(x, y)
     explained = client.explain(add(model, x[:100]), x[150:151])
-    np.testing.assert_allclose(explained.values[0], (x[150] - x[:100].mean(axis=0)) * (model.coefs_[0] @ model.coefs_[1])[:, 0], atol=1e-6)
+    np.testing.assert_allclose(
+        explained.values[0], (x[150] - x[:100].mean(axis=0)) * (model.coefs_[0] @ model.coefs_[1])[:, 0], atol=1e-6
+    )
     assert explained.std_errors.max() < 1e-6
 
 
@@ -96,7 +100,10 @@ def test_folding_the_first_layer_changes_nothing(repo, add, monkeypatch):
 
 def test_lime_agrees_with_the_lime_package(client, add):
     frame, y = people(1000)
-    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["city", "floor", "owner"]), remainder="passthrough"), HistGradientBoostingRegressor(max_iter=30)).fit(frame, y)
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["city", "floor", "owner"]), remainder="passthrough"),
+        HistGradientBoostingRegressor(max_iter=30),
+    ).fit(frame, y)
     cities = np.array(sorted(set(frame.city)))
     coded = frame.assign(city=cities.searchsorted(frame.city.to_numpy(str))).to_numpy(float)
 
@@ -129,7 +136,9 @@ def test_reference_engines_repeat_the_libraries_seeded_numbers(client, add):
     np.random.seed(3)
     kernel = shap.KernelExplainer(model.predict, x[:100]).shap_values(x[200], l1_reg=False, silent=True)
     np.testing.assert_allclose(client.explain(name, x[200], seed=3, engine="reference").values[0], kernel, atol=1e-5)
-    found = LimeTabularExplainer(x[:100], "regression", random_state=3).explain_instance(x[200], model.predict, num_features=14)
+    found = LimeTabularExplainer(x[:100], "regression", random_state=3).explain_instance(
+        x[200], model.predict, num_features=14
+    )
     explained = client.explain(name, x[200], "lime", seed=3, engine="reference")
     np.testing.assert_allclose(explained.values[0], [weight for _, weight in sorted(found.local_exp[1])], atol=1e-5)
     assert explained.algorithms == ["reference"] and np.isnan(explained.std_errors).all()
@@ -154,7 +163,9 @@ def test_tolerance(client, add, method):
     tight = client.explain(name, x[:3], method, tolerance=goal)
     assert tight.converged.all() and tight.std_errors.max() <= goal
     assert (usual.evaluations < tight.evaluations).all() and (tight.evaluations < 50 * usual.evaluations).all()
-    np.testing.assert_allclose(client.explain(name, x[1], method, tolerance=goal, cache=False).values[0], tight.values[1], atol=1e-6)
+    np.testing.assert_allclose(
+        client.explain(name, x[1], method, tolerance=goal, cache=False).values[0], tight.values[1], atol=1e-6
+    )
     capped = client.explain(name, x[:1], method, tolerance=1e-9, samples=10_000)
     assert not capped.converged[0]
 

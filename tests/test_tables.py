@@ -107,7 +107,11 @@ def test_parquet_and_json_lines(read):
         (CLEAN.replace("income", "salary"), "MISSING_COLUMN", "'income'; got 'age', 'city', 'salary'"),
         ("31,Oslo,1234.5\n", "MISSING_COLUMN", "no header row"),
         ("age,age,city,income,floor,owner\n1,2,Oslo,3,4,True\n", "DUPLICATE_COLUMN", "keep one"),
-        (CLEAN.replace("Oslo", "Olso"), "UNSEEN_CATEGORY", "inputs[0]: column 'city' has no category 'Olso'; did you mean 'Oslo'"),
+        (
+            CLEAN.replace("Oslo", "Olso"),
+            "UNSEEN_CATEGORY",
+            "inputs[0]: column 'city' has no category 'Olso'; did you mean 'Oslo'",
+        ),
         (CLEAN.replace(",4,", ",9,"), "UNSEEN_CATEGORY", "inputs[1]: column 'floor' has no category 9"),
         (CLEAN.replace("98000", "12%"), "NOT_A_NUMBER", "'12%'"),
         (CLEAN.replace("98000", "inf"), "NOT_A_NUMBER", "inf"),
@@ -135,7 +139,9 @@ def test_a_doubtful_table_names_the_cause(read, content, reason, words):
     ],
 )
 def test_python_forms(client, form, copies):
-    np.testing.assert_allclose(client.predict("people", form(pd.concat([ROWS] * copies))).labels, np.tile(EXPECTED, copies))
+    np.testing.assert_allclose(
+        client.predict("people", form(pd.concat([ROWS] * copies))).labels, np.tile(EXPECTED, copies)
+    )
 
 
 def test_one_row_by_itself(client):
@@ -159,7 +165,10 @@ def test_unseen_categories_that_the_model_takes(client, add):
 
 def test_one_bad_row_fails_alone(client):
     rows = pd.concat([ROWS[:1], ROWS[:1].assign(city="Kyiv"), ROWS[1:]])
-    predicted, explained = client.predict("people", rows, errors="collect"), client.explain("people", rows, errors="collect")
+    predicted, explained = (
+        client.predict("people", rows, errors="collect"),
+        client.explain("people", rows, errors="collect"),
+    )
     np.testing.assert_allclose(predicted.labels, [EXPECTED[0], np.nan, EXPECTED[1]])
     np.testing.assert_allclose(explained.values[[0, 2]], client.explain("people", ROWS).values)
     assert {at: error.reason for at, error in explained.errors.items()} == {1: "UNSEEN_CATEGORY"}
@@ -180,7 +189,11 @@ def test_census_income_as_it_is_published(client, add, public_data, tmp_path):
     np.testing.assert_allclose(client.predict(name, tmp_path / "adult.csv").labels, model.predict(frame), atol=1e-9)
 
 
-@given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=6), st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]), st.integers(0, 4))
+@given(
+    st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=6),
+    st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]),
+    st.integers(0, 4),
+)
 def test_numbers_are_read_right_or_refused(units, marks, decimals):
     values = [unit / 10**decimals for unit in units]
     cells = [f"{value:,.{decimals}f}".translate(str.maketrans(",.", marks)) for value in values]

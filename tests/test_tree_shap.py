@@ -47,7 +47,9 @@ def test_tables_and_walks_equal_brute_force_on_deep_trees(client, add, monkeypat
     explained = client.explain(name, rows)
     np.testing.assert_allclose(explained.values.sum(axis=1) + explained.base_values, forest.predict(rows))
     for at in (0, 3, 39):
-        np.testing.assert_allclose(explained.values[at], brute_force_shap(forest.predict, rows[[at]], x[:100])[0], atol=1e-10)
+        np.testing.assert_allclose(
+            explained.values[at], brute_force_shap(forest.predict, rows[[at]], x[:100])[0], atol=1e-10
+        )
     by_path = client.explain(name, rows, perturbation="path")
     expected, base = brute_force_path_shap(forest.estimators_, rows[0], range(8))
     np.testing.assert_allclose([*by_path.values[0], by_path.base_values[0]], [*expected, base], atol=1e-10)
@@ -63,7 +65,9 @@ def test_a_path_through_sixty_columns(client, add):
     name = add(model, x)
     for options, peer in (({}, shap.TreeExplainer(model, x)), ({"perturbation": "path"}, None)):
         explained = client.explain(name, rows, **options)
-        np.testing.assert_allclose(explained.values.sum(axis=1) + explained.base_values, model.predict(rows), atol=1e-10)
+        np.testing.assert_allclose(
+            explained.values.sum(axis=1) + explained.base_values, model.predict(rows), atol=1e-10
+        )
         if peer:
             np.testing.assert_allclose(explained.values, peer.shap_values(rows), atol=1e-5)
 
@@ -85,10 +89,21 @@ def test_groups_play_as_one(client, add):
 def test_path_values_equal_the_libraries_own(client, add):
     x, y = numbers(500, 12)
     booster = xgboost.train({"max_depth": 7, "objective": "binary:logistic"}, xgboost.DMatrix(x, classes(y)), 20)
-    light = lightgbm.train({"verbose": -1, "objective": "binary", "num_leaves": 60, "min_data_in_leaf": 2}, lightgbm.Dataset(x, classes(y)), 20)
-    for model, expected in ((booster, booster.predict(xgboost.DMatrix(x), pred_contribs=True)), (light, light.predict(x, pred_contrib=True))):
+    light = lightgbm.train(
+        {"verbose": -1, "objective": "binary", "num_leaves": 60, "min_data_in_leaf": 2},
+        lightgbm.Dataset(x, classes(y)),
+        20,
+    )
+    for model, expected in (
+        (booster, booster.predict(xgboost.DMatrix(x), pred_contribs=True)),
+        (light, light.predict(x, pred_contrib=True)),
+    ):
         explained = client.explain(add(model), x, target=1)  # without data, the server picks this variant
-        assert (explained.method, explained.params["perturbation"], explained.algorithms[0]) == ("shap", "path", "tree_path")
+        assert (explained.method, explained.params["perturbation"], explained.algorithms[0]) == (
+            "shap",
+            "path",
+            "tree_path",
+        )
         np.testing.assert_allclose(np.c_[explained.values, explained.base_values], expected, atol=1e-5)
 
 

@@ -20,7 +20,7 @@ SUMMARY_ROWS = 500
 GATEWAY_CALLS = 512  # waiting or running, for each service
 GATEWAY_CELLS = 8 * CELLS
 REPLICA_CALLS = 8
-QUEUED_CALLS = 256
+QUEUED_CALLS = 256  # in Serve, which lets a burst overshoot it; the gateway's bound is exact
 MODELS_PER_REPLICA = 16
 MODEL_LABELS = 200  # distinct values of the metrics' `model` label
 

@@ -74,8 +74,8 @@ class ShapParams(Params):
             return max(2**features, 8)
         # Sized to stay under the error of shap's KernelExplainer. That is lowest just past the
         # sizes that it enumerates, and does not fall with the background's size as ours does.
-        evaluations = 38_400 + 100 * 2 ** max(22.5 - features, 0)
-        return max(4 * features, int(evaluations / card.background_rows))
+        evaluations = 54_000 + int(100 * 1.6 ** (27.5 - features))
+        return max(4 * features, evaluations // card.background_rows)
 
     def resolve(self, card: "ModelCard", output: str) -> Self:
         additive = output == card.outputs[0].name

@@ -49,7 +49,9 @@ def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Ma
 
 def _is_setting(background: object) -> bool:
     """Whether `background` is a count or "given", and not the rows or their file."""
-    return isinstance(background, int) or (isinstance(background, str) and (background == "given" or background.isdecimal()))
+    return isinstance(background, int) or (
+        isinstance(background, str) and (background == "given" or background.isdecimal())
+    )
 
 
 def split_background(fields: Mapping[str, Any]) -> tuple[Settings, Any]:

@@ -114,7 +114,9 @@ class Graph:
             if self._width is None:  # it has never worked
                 raise
             half = len(features) // 2
-            return np.vstack([self(features[:half]), self(features[half:])]) if half else np.full((1, self._width), np.nan)
+            return (
+                np.vstack([self(features[:half]), self(features[half:])]) if half else np.full((1, self._width), np.nan)
+            )
         self._width = scores.shape[1]
         return scores
 

@@ -78,7 +78,9 @@ class Repository:
     def history(self, name: str) -> list[int]:
         """The versions that were promoted and not rolled back, the current one last."""
         try:
-            return [int(line) for line in (self.root / name / "promoted").read_bytes().split()] or self.versions(name)[:1]
+            return [int(line) for line in (self.root / name / "promoted").read_bytes().split()] or self.versions(name)[
+                :1
+            ]
         except (FileNotFoundError, NotADirectoryError):
             return self.versions(name)[:1]
         except ValueError:

@@ -78,7 +78,14 @@ def send(nodes: Nodes, node: int, columns: np.ndarray, count: np.uint64, right: 
 
 @inlined
 def _sweep(
-    nodes: Nodes, root: int, length: int, columns: np.ndarray, count: np.uint64, plain: bool, right: np.ndarray, near: np.ndarray
+    nodes: Nodes,
+    root: int,
+    length: int,
+    columns: np.ndarray,
+    count: np.uint64,
+    plain: bool,
+    right: np.ndarray,
+    near: np.ndarray,
 ) -> None:
     """For a small tree: each split passes over all rows and moves those that stand at it, counting from the root.
 
@@ -89,7 +96,11 @@ def _sweep(
     for node in range(root, root + length):
         if nodes.left[node] == node:
             continue
-        here, to_left, to_right = np.uint16(node - root), np.uint16(nodes.left[node] - root), np.uint16(nodes.left[node] - root + 1)
+        here, to_left, to_right = (
+            np.uint16(node - root),
+            np.uint16(nodes.left[node] - root),
+            np.uint16(nodes.left[node] - root + 1),
+        )
         if plain:
             first, cut = np.uint64(nodes.feature[node]) * count, nodes.cut[node]
             for row in range(count):
@@ -118,7 +129,9 @@ def _descend(nodes: Nodes, root: int, columns: np.ndarray, count: np.uint64, pla
 
 
 @inlined
-def _add_leaves(value: np.ndarray, at: np.ndarray, count: np.uint64, scores: np.ndarray, output: int, start: int) -> None:
+def _add_leaves(
+    value: np.ndarray, at: np.ndarray, count: np.uint64, scores: np.ndarray, output: int, start: int
+) -> None:
     for column in range(value.shape[1]):
         sums = scores[output + column, start:]
         for row in range(count):

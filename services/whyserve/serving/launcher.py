@@ -97,6 +97,7 @@ def _sweep(home: Path, session: int) -> None:
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 process.kill()
+        shutil.rmtree(home, ignore_errors=True)  # early too: a head that sweeps may not outlive its cluster
         psutil.wait_procs(processes, timeout=0.2)
     shutil.rmtree(home, ignore_errors=True)
 

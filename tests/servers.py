@@ -1,0 +1,80 @@
+"""Models for the tests that start a server, and ways to watch one."""
+
+import json
+import time
+import urllib.request
+import warnings
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from samples import classes, numbers, people
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
+
+import whyserve
+
+X, Y = numbers(300, 24)
+FRAME, SCORE = people()
+with warnings.catch_warnings(action="ignore"):
+    NETWORK = MLPClassifier((32, 32), max_iter=30, random_state=0).fit(X, classes(Y))
+LOANS = make_pipeline(
+    make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough"), XGBClassifier(n_estimators=20)
+)
+LOANS.fit(FRAME, classes(SCORE))
+SLOW = {"inputs": X, "samples": 2**20}
+
+
+def fill(repo):
+    whyserve.add_model(repo, "network", NETWORK, X)
+    whyserve.add_model(repo, "linear", LinearRegression().fit(X, Y), X)
+    whyserve.add_model(repo, "loans", LOANS, FRAME, ["rejected", "approved"], reason_codes={"income": "R1"})
+    return repo
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+
+
+def fetch(server, path):
+    return (
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{server.http}{path}").read().decode()
+    )
+
+
+def metric(server, name, **labels):
+    """The sum of the series with these labels."""
+    samples = (
+        sample for family in text_string_to_metric_families(fetch(server, "/metrics")) for sample in family.samples
+    )
+    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
+
+
+def descendants(server, words=""):
+    found = []
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        try:
+            found += [process] * (words in " ".join(process.cmdline()))
+        except psutil.NoSuchProcess:
+            continue
+    return found
+
+
+def replica(server):
+    (process,) = descendants(server, "ServeReplica:attribution")
+    return process
+
+
+def is_computing(server):
+    return replica(server).cpu_percent(0.3) > 30
+
+
+def listener(server):
+    """The port of this server's own Serve ingress."""
+    return json.loads(descendants(server, "serving.applications")[0].cmdline()[-1])["port"]

@@ -1,0 +1,142 @@
+"""Starting, scaling and stopping the server."""
+
+import ipaddress
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from servers import X, descendants, eventually, fill
+
+import whyserve
+from whyserve.serving.background import running_server
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    return fill(tmp_path_factory.mktemp("models"))
+
+
+def test_the_server_connects_to_nothing_but_loopback(repo, program, tmp_path):
+    log = tmp_path / "calls"
+    tracer = [
+        program("strace"),
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-s0",
+        "-e",
+        "trace=connect,sendto,sendmsg,sendmmsg",
+        "-e",
+        "abbrev=none",
+        "-o",
+        str(log),
+    ]
+    with running_server(repo, wrapper=tracer) as server, whyserve.connect(server.grpc) as client:
+        client.predict("network", X[:1]), client.explain("network", X[:1], engine="reference")
+        psutil.Process(server.process.pid).children()[0].terminate()
+        server.process.wait()
+    found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text())
+    assert len(found) > 20  # Ray's own processes talk to each other, so the trace sees them
+    for port, host in set(found):
+        address = ipaddress.ip_address(host)
+        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback and port != "53", (host, port)
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed"])
+def test_no_process_or_file_is_left(repo, how):
+    command = [
+        sys.executable,
+        "-m",
+        "whyserve",
+        "serve",
+        "--repo",
+        repo,
+        "--grpc",
+        "127.0.0.1:0",
+        "--http",
+        "127.0.0.1:0",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        parent = psutil.Process(process.pid)
+        if how == "Ctrl-C while starting":
+            eventually(lambda: len(parent.children(recursive=True)) > 3)
+        else:
+            assert "ready" in process.stdout.readline()
+        family, home = parent.children(recursive=True), Path(parent.children()[0].environ()["HOME"])
+        assert (home / "ray_bootstrap_config.yaml").exists()
+        os.killpg(process.pid, signal.SIGKILL if how == "killed" else signal.SIGINT)
+        _, messages = process.communicate(timeout=60)
+    if how == "killed":
+        eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in family))
+    else:
+        assert (process.returncode, messages) == (0, "") and not any(child.is_running() for child in family)
+    assert not home.exists()
+
+
+def test_replicas_scale_up_and_give_the_same_answers(repo, client):
+    expected = [client.explain("network", X[at], seed=at, samples=20_000).values for at in range(2)]
+    with running_server(repo, "--max-replicas", "2") as server, whyserve.connect(server.grpc) as remote:
+
+        def ask(number):
+            answer = remote.explain("network", X[number % 2], seed=number % 2, samples=20_000, cache=False)
+            np.testing.assert_allclose(answer.values, expected[number % 2], atol=1e-6)
+
+        def second_replica_has_worked():
+            list(threads.map(ask, range(48)))
+            replicas = descendants(server, "ServeReplica:attribution")
+            return len(replicas) == 2 and min(sum(replica.cpu_times()[:2]) for replica in replicas) > 6
+
+        with ThreadPoolExecutor(16) as threads:
+            eventually(second_replica_has_worked, 180)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--grpc", "0.0.0.0:0"], "not on loopback"),
+        (["--http", "[::]:0"], "not on loopback"),
+        (["--grpc", "50051"], "HOST:PORT"),
+        (["--grpc", "127.0.0.1:{taken}"], "cannot listen"),
+        (["--http", "127.0.0.1:{taken}"], "cannot listen"),
+        (["--redis", "127.0.0.1:6379"], "redis://"),
+        (["--repo", "nowhere"], "no repository"),
+    ],
+)
+def test_bad_options_are_refused_before_ray_starts(repo, options, words):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        options = [option.format(taken=taken.getsockname()[1]) for option in options]
+        command = [
+            sys.executable,
+            "-m",
+            "whyserve",
+            "serve",
+            "--repo",
+            repo,
+            "--grpc",
+            "127.0.0.1:0",
+            "--http",
+            "127.0.0.1:0",
+        ]
+        done = subprocess.run([*command, *options], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr
+
+
+def test_only_the_launcher_starts_ray():
+    root = Path(__file__).parents[1]
+    starters = [
+        file.name
+        for folder in ("services", "tests", "loadtests")
+        for file in (root / folder).rglob("*.py")
+        if re.search(r"^\s*(ray\.init|serve\.start)\(", file.read_text(), re.MULTILINE)
+    ]
+    assert starters == ["launcher.py"]
