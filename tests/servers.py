@@ -7,7 +7,6 @@ import warnings
 
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
-from samples import classes, numbers, people
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPClassifier
@@ -16,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
 import whyserve
+from samples import classes, numbers, people
 
 X, Y = numbers(300, 24)
 FRAME, SCORE = people()

@@ -11,11 +11,11 @@ import pytest
 import shap
 from click.testing import CliRunner
 from matplotlib import image, pyplot
-from samples import numbers
-from servers import FRAME, LOANS, fill
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import whyserve
+from samples import numbers
+from servers import FRAME, LOANS, fill
 from whyserve.cli.main import main
 from whyserve.demo import loans
 
@@ -70,6 +70,7 @@ def test_errors_are_one_line_and_good_rows_are_kept(run, repo, tmp_path):
     assert "cannot write" in run("summary", "loans", "--plot", tmp_path / "nowhere/plot.png", status=1).stderr
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_users_text_stays_text(run, add, tmp_path):
     x, y = numbers(50, 3)
     frame = pd.DataFrame(x, columns=["[/bold]", r"$\frac$", "\x1b[2Jcost"])
@@ -152,7 +153,8 @@ def test_the_client_and_help_load_no_server_library():
     script = (
         "import sys, whyserve, whyserve.cli.main, whyserve.cli.display\n"
         "whyserve.connect, whyserve.connect_async\n"
-        "print(*{'ray', 'torch', 'numba', 'pandas', 'sklearn', 'onnxruntime', 'yaml', 'cachetools', 'matplotlib'} & set(sys.modules))"
+        "heavy = {'ray', 'torch', 'numba', 'pandas', 'sklearn', 'onnxruntime', 'yaml', 'cachetools', 'matplotlib'}\n"
+        "print(*heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
 

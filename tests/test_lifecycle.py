@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from servers import X, descendants, eventually, fill
 
 import whyserve
+from servers import X, descendants, eventually, fill
 from whyserve.serving.background import running_server
 
 

@@ -3,12 +3,12 @@ import signal
 import numpy as np
 import pytest
 import redis
-from servers import X, eventually, fill, metric
 
 import whyserve
 from loadtests.redis_server import running_redis
-from whyserve.gateway.calls import ExplainCall
+from servers import X, eventually, fill, metric
 from whyserve.client.requests import explain_request
+from whyserve.gateway.calls import ExplainCall
 from whyserve.serving.background import running_server
 from whyserve.serving.launcher import free_port
 

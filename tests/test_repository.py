@@ -16,7 +16,6 @@ import pytest
 import torch
 import xgboost
 import yaml
-from samples import classes, numbers, people
 from skl2onnx import to_onnx
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
@@ -29,6 +28,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 
 import whyserve
+from samples import classes, numbers, people
 from whyserve.models.predictor import Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -294,7 +294,8 @@ def test_model_files_serve_without_their_libraries(repo, client, add, tmp_path):
     script = (
         "import sys, whyserve\n"
         "client = whyserve.local(sys.argv[1])\n"
-        "print(sum(len(client.explain(m['name'], [[0] * 5], method)) for m in client.models() for method in ('shap', 'lime')))\n"
+        "names = [model['name'] for model in client.models()]\n"
+        "print(sum(len(client.explain(name, [[0] * 5], method)) for name in names for method in ('shap', 'lime')))\n"
         "print(sorted({'torch', 'sklearn', 'xgboost', 'lightgbm', 'ray', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, repo], text=True).split() == ["20", "[]"]

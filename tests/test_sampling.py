@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 import shap
 from lime.lime_tabular import LimeTabularExplainer
-from oracles import brute_force_shap
-from samples import classes, numbers, people
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
@@ -18,6 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import whyserve
+from oracles import brute_force_shap
+from samples import classes, numbers, people
 from whyserve.models.graphs import Graph
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -15,10 +15,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
 from hypothesis import given
 from hypothesis import strategies as st
-from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, fill, is_computing, listener, metric, replica
 from sklearn.linear_model import LinearRegression
 
 import whyserve
+from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, fill, is_computing, listener, metric, replica
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc

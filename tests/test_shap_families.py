@@ -405,3 +405,14 @@ def test_onnx_pipeline_with_a_string_input(client, add):
     name = add(graph, frame[frame.city != "Pune"])
     odd = frame[:2].assign(city=["Pune", "Kyiv"])
     np.testing.assert_allclose(client.predict(name, odd).labels, model.predict(odd), atol=1e-5)
+
+
+def test_onnx_regressor_with_two_targets_and_a_whole_number_input(client, add):
+    frame, y = people()
+    frame = frame[["floor", "income"]].astype({"income": np.float32})
+    steps = encode((hot(), ["floor"]), (preprocessing.StandardScaler(), ["income"]))
+    model = make_pipeline(steps, linear_model.Ridge()).fit(frame, np.c_[y, -2 * y])
+    name = add(to_onnx(model, frame[:1]), frame)
+    assert client.model(name).task == "regression"
+    assert_exact(client, name, lambda rows: model.predict(rows)[:, 1], frame, "enumerated", target=1)
+    assert "whole number" in str(client.predict(name, [[1.5, 100]], errors="collect").errors[0])

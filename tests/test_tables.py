@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import people
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import whyserve
+from samples import people
 from whyserve.core.columns import Column
 from whyserve.core.decoding import Decoder
 from whyserve.core.number_text import read_numbers
@@ -67,8 +67,10 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
     "title": "Applicants by age, January\nage\n,,,,\n" + CLEAN,
     "repeated header": CLEAN.replace("58,", "age,city,income,floor,owner\n58,"),
-    "extra columns": ',age,note,city,income,floor,owner,,\n0,31,"a, ""b""\nc",Oslo,1234.5,2,True,,\n1,58,1.234,São Paulo,98000,4,False\n',
+    "extra columns": ",age,note,city,income,floor,owner,,\n"
+    '0,31,"a, ""b""\nc",Oslo,1234.5,2,True,,\n1,58,1.234,São Paulo,98000,4,False\n',
     "no header": CLEAN.partition("\n")[2],
+    "no header but numbers": ROWS.set_axis(range(5), axis=1).to_csv(),
     "JSON": json.dumps(ROWS.to_dict("records")),
 }
 
@@ -78,7 +80,7 @@ def test_a_saved_table_gives_the_clean_result(read, form):
     np.testing.assert_allclose(read(SAVED[form]), EXPECTED)
 
 
-@pytest.mark.parametrize("form", [form for form in SAVED if form != "no header"])
+@pytest.mark.parametrize("form", [form for form in SAVED if "no header" not in form])
 def test_reference_data_is_read_the_same_way(client, add, tmp_path, form):
     (tmp_path / "data.csv").write_bytes(SAVED[form].encode())
     explained = client.explain(add(MODEL, tmp_path / "data.csv"), ROWS)
@@ -101,6 +103,7 @@ def test_parquet_and_json_lines(read):
         (CLEAN.encode("utf-16"), "UNREADABLE_FILE", "CSV UTF-8"),
         (b"PK\x03\x04...", "UNREADABLE_FILE", "workbook"),
         (b"PAR1 cut short", "UNREADABLE_FILE", "Parquet"),
+        (CLEAN.replace("True", '"True'), "UNREADABLE_FILE", "never closed, after line 1"),
         ("", "UNREADABLE_FILE", "is empty"),
         ("age,city,income,floor,owner\n", "UNREADABLE_FILE", "no rows"),
         ('[{"age": 1', "UNREADABLE_FILE", "not valid JSON"),

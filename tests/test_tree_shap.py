@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 import shap
 import xgboost
-from oracles import brute_force_path_shap, brute_force_shap
-from samples import classes, numbers
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import whyserve
+from oracles import brute_force_path_shap, brute_force_shap
+from samples import classes, numbers
 from whyserve.attribution import tree_shap
 
 
@@ -132,6 +132,7 @@ def test_more_thresholds_than_fit_sixteen_bits(client, add):
     np.testing.assert_allclose(client.explain(name, x[-3:]).values[:, 0], x[-3:, 0] - x[:10, 0].mean())
 
 
+@pytest.mark.filterwarnings("ignore:The argument")
 def test_early_stopping_is_honoured(client, add):
     x, y = numbers()
     stopping = {"n_estimators": 200, "early_stopping_rounds": 5, "learning_rate": 0.9}

@@ -31,10 +31,11 @@ class Stage:
         encoder, head = model.predictor.encoder, model.predictor.head
         self.prepare: Callable[[np.ndarray], np.ndarray] = encoder
         self.finish: Callable[[np.ndarray], np.ndarray] = head
+        columns: np.ndarray
         self.dtype, columns, breadth = head.dtype, encoder.sources, head.breadth
         if not encoder.columnwise:
             self.prepare, self.finish, self.dtype = np.asarray, model.predictor, np.dtype(float)
-            columns, breadth = np.arange(encoder.columns), model.predictor.breadth
+            columns, breadth = np.arange(encoder.columns, dtype=np.int32), model.predictor.breadth
         elif isinstance(head, Forest):  # two values of equal rank then count as no difference
             self.prepare, self.finish, self.dtype = (
                 lambda rows: head.rank(encoder(rows)),

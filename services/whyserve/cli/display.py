@@ -173,10 +173,8 @@ def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: 
 def show_summary(summary: "Summary", top: int) -> None:
     if not len(summary.values):
         return
-    say(
-        f"{summary.model}, {summary.method}: mean absolute effect on {summary.target} ({summary.scale}) over {len(summary.values):,} rows",
-        "bold",
-    )
+    effect = f"mean absolute effect on {summary.target} ({summary.scale})"
+    say(f"{summary.model}, {summary.method}: {effect} over {len(summary.values):,} rows", "bold")
     rows = [
         (
             summary.card.features[at].display_name,

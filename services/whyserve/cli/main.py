@@ -10,7 +10,7 @@ from whyserve.cli import asking, models
 from whyserve.cli.options import repo_option
 from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, WhyserveError
-from whyserve.core.work import CORES, THREADS
+from whyserve.core.work import CORES
 
 
 class _Commands(click.Group):
@@ -55,7 +55,7 @@ def main() -> None:
 @click.option(
     "--max-replicas",
     type=click.IntRange(1, 256),
-    help="Of each service.  [default: as many as fill the cores]",
+    help="Of each service.  [default: half the cores]",
 )
 @click.option("--batching/--no-batching", default=True, help="Let quick calls share a trip to a replica under load.")
 def serve(repo: str, min_replicas: int, max_replicas: int | None, **options: Any) -> None:
@@ -67,7 +67,7 @@ def serve(repo: str, min_replicas: int, max_replicas: int | None, **options: Any
     def announce(gateway: Gateway) -> None:
         click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
 
-    most = max_replicas or max(min_replicas, CORES // THREADS)
+    most = max_replicas or max(min_replicas, CORES // 2)
     platform.serve(Repository(repo), GatewayOptions(**options), min_replicas, most, announce)
 
 

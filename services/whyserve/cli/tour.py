@@ -46,9 +46,7 @@ def run(folder: Path) -> None:
                 started = time.perf_counter()
                 client.explain(name, applicant, cache=False)
                 times.append(time.perf_counter() - started)
-            display.say(
-                f"That explanation takes {sorted(times)[10] * 1000:.1f} ms through the gateway, uncached (median of 21)."
-            )
+            display.say(f"Through the gateway, uncached, that takes {sorted(times)[10] * 1000:.1f} ms (median of 21).")
             display.say(
                 f"The same application from a man is {client.predict(name, applicant.assign(gender='male')).labels[0]}."
             )

@@ -88,7 +88,8 @@ def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) ->
         end = one.base_value + values.sum()
         axes.axvline(end, color=_GREY, linewidth=0.8, linestyle="--")
         whose = "output" if batch.method == "shap" else "local model's output"
-        caption = f"{batch.scale} of {_literal(str(one.target))}: from the base {show_number(one.base_value)} to the {whose} {show_number(end)}"
+        journey = f"from the base {show_number(one.base_value)} to the {whose} {show_number(end)}"
+        caption = f"{batch.scale} of {_literal(str(one.target))}: {journey}"
     axes.set_xlabel(caption)
     axes.set_title(
         textwrap.fill(_literal(f"{batch.model} by {batch.method}: predicted {one.predicted}", 120), 70),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from whyserve.core import limits
-from whyserve.core.columns import Column, find_names, fold, fold_name
+from whyserve.core.columns import MISSING_WORDS, Column, find_names, fold, fold_name
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, listing
 from whyserve.core.number_text import looks_numeric, read_numbers
 from whyserve.core.tables import pack_columns, pack_table
@@ -21,6 +21,7 @@ from whyserve.v1 import common_pb2 as pb
 
 _DELIMITERS = ",;\t|"
 _PREAMBLE = 50  # filled lines in which the header is looked for
+_END = "(end of file)"
 _Line = tuple[int, list[str]]
 
 
@@ -150,10 +151,33 @@ def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
     if not has_header:
         fullest = max(map(_filled, head))
         start = next(at for at, row in enumerate(head) if _filled(row) > fullest / 2)
-        has_header = not any(map(looks_numeric, head[start]))
-    lines = list(islice(_split(text, delimiter), start, None))
+        has_header = _is_header(*head[start : start + 2])
+    # A quote that is never closed would swallow the rows after it, and this last one with them.
+    *lines, end = islice(_split(f"{text}\n{_END}", delimiter), start, None)
+    if end[1] != [_END]:
+        raise _unreadable(path, f"has a quote that is never closed, after line {lines[-1][0] if lines else 0}")
+    if not has_header:
+        lines = _without_numbering(path, lines)
     header = lines.pop(0)[1] if has_header else None
     return _tabulate(path, header, lines, delimiter)
+
+
+def _is_header(row: list[str], below: Sequence[str] = ()) -> bool:
+    """A row without numbers, or with a word above a number."""
+    words = [fold(cell) not in MISSING_WORDS and not looks_numeric(cell) for cell in row]
+    above_number = any(word and looks_numeric(cell) for word, cell in zip(words, below, strict=False))
+    return above_number or not any(map(looks_numeric, row))
+
+
+def _without_numbering(path: str | Path, lines: list[_Line]) -> list[_Line]:
+    """Drops the header 0, 1, 2, … that pandas writes for an array, and its column of row numbers."""
+    first = [cell.strip() for cell in lines[0][1]]
+    indexed = int(first[0] == "")
+    if first[indexed:] != [str(at) for at in range(len(first) - indexed)]:
+        return lines
+    if len(first) - indexed < 3:
+        raise _unreadable(path, f"starts with {','.join(first)!r}, which may be a header or a row; name the columns")
+    return [(number, row[indexed:]) for number, row in lines[1:]]
 
 
 def _tabulate(path: str | Path, header: list[str] | None, lines: list[_Line], delimiter: str) -> Sheet:

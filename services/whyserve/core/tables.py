@@ -46,15 +46,12 @@ def pack_table(inputs: Any, table: pb.Table, schema_names: Any) -> None:
 
 
 def _pack_frame(frame: Any, names: list[str], table: pb.Table) -> None:
-    if len(frame) <= _FEW_ROWS:
-        block = frame.to_numpy()
-        if block.dtype.kind in "fiub":
-            pack(block, table.matrix)
-            table.matrix_columns.extend(names)
-        else:
-            pack_columns(names, block.T.tolist(), table)
+    few = frame.to_numpy() if len(frame) <= _FEW_ROWS else None
+    if few.dtype.kind in "fiub" if few is not None else all(dtype.kind in "fiub" for dtype in frame.dtypes):
+        pack(frame.to_numpy(float, na_value=np.nan) if few is None else few, table.matrix)
+        table.matrix_columns.extend(names)
     else:
-        pack_columns(names, [frame.iloc[:, index].to_numpy() for index in range(len(names))], table)
+        pack_columns(names, [cells.to_numpy() for _, cells in frame.items()] if few is None else few.T.tolist(), table)
 
 
 def _pack_array(inputs: Any, table: pb.Table, schema_names: Any) -> None:

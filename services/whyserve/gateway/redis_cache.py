@@ -18,7 +18,7 @@ from whyserve.gateway.metrics import Metrics
 
 _PATIENCE = 0.15  # seconds for one command
 _REST = 1.0  # seconds without trying again after a failure
-_KEYS = 500  # in one command
+_KEYS = 128  # in one command: at most 4 MB of records
 log = logging.getLogger(__name__)
 
 

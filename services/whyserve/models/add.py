@@ -103,7 +103,7 @@ def _convert(
         "label_type": label_type,
         "link": link.name,
         "link_slope": link.slope,
-        "exact_trees": predictor.family == "trees" and encoder.columnwise,
+        "exact_trees": predictor.family == "trees" and predictor.encoder.columnwise,
         "columns": tuple(columns),
     }
     recorded = {"check_rows": sample[:_RECORDED_ROWS], "check_scores": expected[:_RECORDED_ROWS]}

@@ -118,7 +118,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 _JOINT: dict[str, Callable[..., Any]] = {
     "lookup": lambda x, keys, table: _lookup(np.require(x, float, ["C", "W"]), keys, table),
-    "one_hot": lambda x, count: x == np.arange(count),
+    "one_hot": lambda x, codes: x == codes,
     "bin": lambda x, edges: edges.searchsorted(x, side="right"),
     "quantile": _quantile,
     "spline": _spline,
@@ -170,9 +170,15 @@ class Encoder:
                 hot_places += [feature_of.get(register, -1) for register in results]
                 homes += [-1] * step.width
                 continue
-            into = slice(self._registers, self._registers + step.width)
-            homes, self._registers = [*homes, *range(into.start, into.stop)], into.stop
-            self._program.append((OPERATIONS[step.operation], _index(inputs), into, step.arguments))
+            kept, arguments = list(range(step.width)), step.arguments
+            if step.operation == "one_hot":  # of a wide one, make only what is used
+                kept = [at for at, register in enumerate(results) if register in needed or register in feature_of]
+                arguments = {"codes": np.array(kept)}
+            into = slice(self._registers, self._registers + len(kept))
+            places = dict(zip(kept, range(into.start, into.stop), strict=True))
+            homes += [places.get(at, -1) for at in range(step.width)]
+            self._registers = into.stop
+            self._program.append((OPERATIONS[step.operation], _index(inputs), into, arguments))
         copied = [(homes[register], at) for at, register in enumerate(outputs) if homes[register] >= 0]
         self._layout = (
             np.array(copied, int).reshape(-1, 2),

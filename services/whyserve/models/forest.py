@@ -64,7 +64,7 @@ class Forest:
         self.rank_dtype = np.dtype(
             np.uint16 if max(np.diff(self._starts).max(), self._codes) < 2**16 - 2 else np.uint32
         )
-        cut = np.full(len(left), np.iinfo(self.rank_dtype).max, self.rank_dtype)
+        cut = np.full(len(left), 256**self.rank_dtype.itemsize - 1, self.rank_dtype)
         cut[numeric] = new.cumsum() - self._starts[owners]
         self.nodes = tree_kernels.Nodes(
             place.astype(np.uint32), cut, left, arrays["missing_right"], arrays["set_start"], arrays["sets"]

@@ -103,10 +103,17 @@ class Predictor:
             return tensors[fields["$array"]] if "$array" in fields else fields
 
         program = json.loads(tensors["program"].tobytes(), object_hook=get)
-        encoder = Encoder(program["columns"], [Step(**step) for step in program["steps"]], program["outputs"])
+        steps, outputs = [Step(**step) for step in program["steps"]], program["outputs"]
         head: Head
         if "onnx" in program:
             head = Graph(program["onnx"]["content"], [Feed(**feed) for feed in program["onnx"]["feeds"]])
+        elif "linear" in program:
+            head = Linear(**program["linear"])
         else:
-            head = Forest(program["trees"]) if "trees" in program else Linear(**program["linear"])
+            arrays = program["trees"]
+            if steps:  # trees split on few of a wide one-hot's features, and the rest need not be made
+                used, places = np.unique(arrays["feature"], return_inverse=True)
+                arrays, outputs = arrays | {"feature": places.astype(np.int32)}, [outputs[at] for at in used]
+            head = Forest(arrays)
+        encoder = Encoder(program["columns"], steps, outputs)
         return Predictor(encoder, head), tensors

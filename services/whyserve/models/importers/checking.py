@@ -7,6 +7,7 @@ import numpy as np
 
 from whyserve.core.columns import UNSEEN, Column
 from whyserve.core.errors import FailedPrecondition, WhyserveError
+from whyserve.core.work import Work
 from whyserve.models.importers.trace import Converted, Trace
 from whyserve.models.links import Link
 from whyserve.models.model import mismatches
@@ -37,7 +38,7 @@ class Check:
         if not np.isfinite(expected).all():
             message = f"the {self.kind} gives NaN or infinity on some rows of the data; remove those rows"
             raise FailedPrecondition("MODEL_FAILS", message, "data")
-        native = self.predictor(rows)
+        native = self.predictor.run(rows, Work())
         links = [Link(name, self.converted.task, self.converted.slope) for name in self.converted.links]
         with np.errstate(all="ignore"):
             wrong = [int(mismatches(link.scores(native), expected).sum()) for link in links]
@@ -58,28 +59,36 @@ class Check:
         plain = np.where(odd[:32], usual, rows[:32])
         link, expected = self.find_link(plain)
 
-        def accepted(changes: dict[int, float]) -> set[int]:
-            """The columns that take their change. It halves the set until each part agrees."""
+        def probe(changes: dict[int, float]) -> np.ndarray:
+            """A few rows for each change, the changes taking turns."""
+            probes = np.repeat(plain[:4], len(changes), axis=0)
+            count = len(probes)
+            probes[np.arange(count), np.resize(list(changes), count)] = np.resize(list(changes.values()), count)
+            return probes
+
+        def passing(changes: dict[int, float], good: np.ndarray) -> dict[int, float]:
+            passed = np.array(good.reshape(-1, len(changes)).all(axis=0))
+            return {at: value for (at, value), ok in zip(changes.items(), passed, strict=True) if ok}
+
+        def agreeing(changes: dict[int, float]) -> set[int]:
+            """One refusal fails the original's whole batch, so the changes are halved until each part passes."""
             if not changes:
                 return set()
-            probes = np.repeat(plain[:4], len(changes), axis=0)
-            probes[np.arange(len(probes)), np.resize(list(changes), len(probes))] = np.resize(
-                list(changes.values()), len(probes)
-            )
             try:
-                theirs, ours = self._original(probes), link.scores(self.predictor(probes))
+                theirs = self._original(probe(changes))
             except Exception:  # whatever the library raises, it is a refusal
                 if len(changes) == 1 or not self.predictor.encoder.steps:
                     return set()
                 items = list(changes.items())
-                return accepted(dict(items[::2])) | accepted(dict(items[1::2]))
-            wrong = mismatches(np.vstack([ours, expected]), np.vstack([theirs, expected]))[: len(probes)]
-            wrong |= ~np.isfinite(theirs).all(axis=1)
-            return {
-                at
-                for at, bad in zip(changes, np.array(wrong.reshape(-1, len(changes)).any(axis=0)), strict=True)
-                if not bad
-            }
+                return agreeing(dict(items[::2])) | agreeing(dict(items[1::2]))
+            ours = link.scores(self.predictor.run(probe(changes), Work()))
+            wrong = mismatches(np.vstack([ours, expected]), np.vstack([theirs, expected]))[: len(theirs)]
+            return set(passing(changes, ~wrong))
+
+        def accepted(changes: dict[int, float]) -> set[int]:
+            return agreeing(
+                changes and passing(changes, np.isfinite(self.predictor.run(probe(changes), Work())).all(axis=1))
+            )
 
         used = {at: column for at, column in enumerate(self.columns) if column.kind != "unused"}
         missing = accepted({at: np.nan for at in used if at not in self.converted.whole})

@@ -60,9 +60,7 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
         for feature, kind in zip(_read(block, "split_feature", int), _read(block, "decision_type", int), strict=True)
         if kind >> 2 == _ZERO_IS_MISSING and not kind & _CATEGORICAL
     }
-    blanked = trace.apply("blank", [values[at] for at in zero_missing], value=0.0, within=_ZERO) if zero_missing else []
-    for at, value in zip(zero_missing, blanked, strict=True):
-        values[at] = value
+    values = trace.blank(values, zero_missing, 0.0, _ZERO)
 
     def original(inputs: Any) -> np.ndarray:
         scores = booster.predict(inputs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,11 @@ def convert(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> Co
     while last.op_type in _RESHAPES and last.input[0] in makers:
         last = makers[last.input[0]]
     classes = _classes(model, makers)
-    task, link_name = read_network(trace.hints, sample, last.op_type in ("Sigmoid", "Softmax"), classes is not None)
+    regresses = classes is None and (
+        scores == "variable" or last.op_type.endswith("Regressor")
+    )  # as skl2onnx marks one
+    hints = replace(trace.hints, task=trace.hints.task or "regression") if regresses else trace.hints
+    task, link_name = read_network(hints, sample, last.op_type in ("Sigmoid", "Softmax"), classes is not None)
     if classes is not None and link_name in ("sigmoid", "softmax"):
         link_name = "margin"  # a classifier's scores that are no probabilities need not be logits
     link = Link(link_name, task)

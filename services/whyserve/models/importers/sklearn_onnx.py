@@ -25,10 +25,12 @@ def export(part: Any, width: int, name: str) -> Graph:
     from skl2onnx import convert_sklearn
     from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
 
+    # Without this, distances to the training rows are exported as a loop over them.
+    options = {"optim": "cdist"} if getattr(part, "effective_metric_", None) == "euclidean" else None
     failure = None
     for dtype, kind in (("float64", DoubleTensorType), ("float32", FloatTensorType)):
         try:
-            model = convert_sklearn(part, initial_types=[("input", kind([None, width]))])
+            model = convert_sklearn(part, initial_types=[("input", kind([None, width]))], options=options)
             zipped = [node.input[0] for node in model.graph.node if node.op_type == "ZipMap"]
             scores = cut(model, zipped[0] if zipped else model.graph.output[-1].name)
             graph = Graph(scores.SerializeToString(), [Feed("input", dtype, range(width))])

@@ -108,9 +108,7 @@ def _bins(step: Any, trace: Trace, values: Values) -> Values:
     features: list[Value] = []
     for value, edges in zip(values, step.bin_edges_, strict=True):
         bins = trace.apply("bin", [value], 1, edges=edges[1:-1].astype(float))
-        features += (
-            bins if step.encode == "ordinal" else trace.apply("one_hot", bins, len(edges) - 1, count=len(edges) - 1)
-        )
+        features += bins if step.encode == "ordinal" else trace.apply("one_hot", bins, len(edges) - 1)
     return [replace(feature, sparse=step.encode == "onehot") for feature in features]
 
 
@@ -183,7 +181,7 @@ def _encode(step: Any, trace: Trace, values: Values) -> Values:
         unseen = UNSEEN_TEXT if is_text else max(known, default=0) + 1
         table = np.vstack([*([ask(at, known)] if known else []), ask_odd(at, unseen), ask_odd(at, missing)])
         encoded = trace.lookup(value, known, table)
-        features += trace.apply("one_hot", encoded, widths[at], count=int(widths[at])) if one_hot else encoded
+        features += trace.apply("one_hot", encoded, int(widths[at])) if one_hot else encoded
     return [replace(feature, sparse=is_sparse) for feature in features]
 
 

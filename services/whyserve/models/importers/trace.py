@@ -1,6 +1,6 @@
 """What the importers share: they describe a model by recording what it does to each column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -126,8 +126,15 @@ class Trace:
                 if value.raw is not None:
                     self.raw[value.raw].missing = missing
         elif not pd.isna(missing):
-            return self.apply("blank", values, value=float(missing), within=0.0)
+            return self.blank(values, range(len(values)), float(missing))
         return values
+
+    def blank(self, values: Sequence[Value], which: Iterable[int], marker: float, within: float = 0.0) -> list[Value]:
+        """The values, with NaN in place of `marker` in those at the positions `which`."""
+        chosen = sorted(set(map(int, which)))
+        blanked = self.apply("blank", [values[at] for at in chosen], value=marker, within=within) if chosen else []
+        changed = dict(zip(chosen, blanked, strict=True))
+        return [changed.get(at, value) for at, value in enumerate(values)]
 
     def keys(self, value: Value, categories: Sequence[Any]) -> np.ndarray:
         """The numbers that stand for these categories. It marks their column as categorical."""

@@ -75,6 +75,8 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
         values, head = trace.fill(values, [0.0] * len(values)), Linear(weights[:-1], weights[-1] + base)
     else:
         head = Forest.of(_trees(learner["gradient_booster"], rounds), base)
+        if any(value.sparse for value in values):  # to XGBoost, what a sparse matrix leaves out is missing
+            values = trace.blank(values, head.used, 0.0)
 
     def original(inputs: Any) -> np.ndarray:
         margin = objective in _GIVE_NO_SCORES
@@ -95,8 +97,6 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
 
 
 def _features(learner: dict[str, Any], trace: Trace, values: Sequence[Value], missing: float | None) -> Sequence[Value]:
-    if any(value.sparse for value in values):  # to XGBoost, what a sparse matrix leaves out is missing
-        values = trace.mark_missing(values, 0.0)
     booster = learner["gradient_booster"]
     stored = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc") or [{}] * len(values)
     values = list(values)
