@@ -29,7 +29,7 @@ from sklearn.svm import LinearSVC
 
 import whyserve
 from samples import classes, numbers, people
-from whyserve.models.predictor import Linear
+from whyserve.models.heads import Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 X, Y = numbers()
@@ -164,6 +164,7 @@ def test_settings_file_and_configure(repo, client, tmp_path):
             {},
             "differs from the original",
         ),
+        (LogisticRegression().fit(FRAME, Y > 0), {"data": FRAME.assign(c="many")}, "needs a number"),
         (torch.nn.Linear(4, 2), {}, "fails on the data's 5 columns"),
         (torch.nn.Linear(5, 2).state_dict(), {}, "state dict"),
         (__file__, {}, "is not a pickle"),

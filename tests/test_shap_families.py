@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 import torch
 import xgboost
+from scipy import sparse
 from scipy.special import logit
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, neural_network, preprocessing, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -22,6 +23,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline, make_union
 
+import whyserve
 from oracles import brute_force_shap
 from samples import classes, numbers, people
 
@@ -72,6 +74,7 @@ def lgb(kind, **options):
     return getattr(lightgbm, f"LGBM{kind}")(n_estimators=12, min_child_samples=4, verbose=-1, n_jobs=1, **options)
 
 
+MEMBERS = [("a", linear_model.LogisticRegression()), ("b", xgb("Classifier")), ("c", GaussianNB())]
 CLASSIFIERS = {
     "tree": (lambda: tree.DecisionTreeClassifier(), None, "tree"),
     "random forest": (lambda: ensemble.RandomForestClassifier(8), None, "tree"),
@@ -106,6 +109,18 @@ CLASSIFIERS = {
     "SVM": (svm.SVC, "enumerated", None),
     "naive Bayes": (GaussianNB, None, "enumerated"),
     "calibrated": (lambda: CalibratedClassifierCV(svm.LinearSVC(), cv=2), None, "enumerated"),
+    "calibrated booster": (
+        lambda: CalibratedClassifierCV(lgb("Classifier"), method="isotonic", cv=2),
+        None,
+        "enumerated",
+    ),
+    "voting": (lambda: ensemble.VotingClassifier(MEMBERS, voting="soft", weights=[1, 2, 3]), None, "enumerated"),
+    "stacking": (
+        lambda: ensemble.StackingClassifier([*MEMBERS, ("d", svm.LinearSVC())], cv=2, passthrough=True),
+        "enumerated",
+        "enumerated",
+    ),
+    "modified Huber": (lambda: linear_model.SGDClassifier(loss="modified_huber"), "linear", None),
     "search": (
         lambda: GridSearchCV(linear_model.LogisticRegression(), {"C": [0.1, 1]}, cv=2),
         "linear",
@@ -154,6 +169,14 @@ REGRESSORS = {
     "lasso": (lambda: linear_model.Lasso(0.01), "linear"),
     "network": (lambda: neural_network.MLPRegressor(hidden_layer_sizes=(16, 8), max_iter=40), "enumerated"),
     "SVM": (svm.SVR, "enumerated"),
+    "scaled target": (
+        lambda: TransformedTargetRegressor(lgb("Regressor"), transformer=preprocessing.StandardScaler()),
+        "enumerated",
+    ),
+    "bent target": (
+        lambda: TransformedTargetRegressor(svm.SVR(), func=np.tanh, inverse_func=np.expm1, check_inverse=False),
+        "enumerated",
+    ),
     "neighbours": (KNeighborsRegressor, "enumerated"),
     "voting": (
         lambda: ensemble.VotingRegressor([("a", linear_model.Ridge()), ("b", svm.SVR())]),
@@ -179,8 +202,9 @@ def test_regressors(client, add, family):
         xgb("Regressor", objective="count:poisson"),
         lgb("Regressor", objective="tweedie"),
         ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=10),
+        TransformedTargetRegressor(ensemble.RandomForestRegressor(3), func=np.log, inverse_func=np.exp),
     ],
-    ids=["XGBoost", "LightGBM", "histogram"],
+    ids=["XGBoost", "LightGBM", "histogram", "transformed target"],
 )
 def test_log_link_regressors_name_their_scale(client, add, model):
     x, y = numbers()
@@ -196,9 +220,10 @@ def test_log_link_regressors_name_their_scale(client, add, model):
         (ensemble.RandomForestRegressor(5, random_state=0), "tree"),
         (xgb("Regressor"), "tree"),
         (MultiOutputRegressor(lgb("Regressor")), "tree"),
+        (MultiOutputRegressor(svm.SVR()), "enumerated"),
         (linear_model.Ridge(), "linear"),
     ],
-    ids=["forest", "XGBoost", "one model each", "ridge"],
+    ids=["forest", "XGBoost", "one booster each", "one SVM each", "ridge"],
 )
 def test_two_targets(client, add, model, algorithm):
     x, y = numbers()
@@ -416,3 +441,19 @@ def test_onnx_regressor_with_two_targets_and_a_whole_number_input(client, add):
     assert client.model(name).task == "regression"
     assert_exact(client, name, lambda rows: model.predict(rows)[:, 1], frame, "enumerated", target=1)
     assert "whole number" in str(client.predict(name, [[1.5, 100]], errors="collect").errors[0])
+
+
+def test_a_calibrated_pipeline_with_strings(client, add):
+    frame, y = people(gaps=True)
+    model = CalibratedClassifierCV(make_pipeline(encode((hot(), ["city"])), xgb("Classifier")), cv=3).fit(
+        frame, classes(y)
+    )
+    assert_exact(client, add(model, frame), lambda rows: model.predict_proba(rows)[:, 1], frame, "enumerated", target=1)
+
+
+def test_xgboost_fitted_on_a_sparse_matrix(client, repo):
+    x, y = numbers()
+    matrix = sparse.csr_matrix(np.maximum(x, 0))
+    model = xgb("Regressor").fit(matrix, y)
+    predicted = client.predict(whyserve.add_model(repo, "sparse", model, matrix).ref, matrix)
+    np.testing.assert_allclose(predicted.labels, model.predict(matrix), atol=1e-5)

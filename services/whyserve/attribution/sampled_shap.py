@@ -14,8 +14,9 @@ from whyserve.core.methods import ShapParams
 from whyserve.core.work import Work, spans
 from whyserve.models.forest import Forest
 from whyserve.models.graphs import Graph
+from whyserve.models.heads import Linear
 from whyserve.models.model import Model
-from whyserve.models.predictor import Linear, chunk_rows
+from whyserve.models.predictor import chunk_rows
 
 _BATCH_STEPS = 4096
 _FIRST_WALKS = 64  # over all background rows: fewer make the standard errors too rough to stop on

@@ -9,8 +9,9 @@ from whyserve.attribution.question import Question
 from whyserve.attribution.tree_shap import TreeShap
 from whyserve.core.methods import ShapParams
 from whyserve.core.work import Work, spans
+from whyserve.models.heads import Linear
 from whyserve.models.model import Model
-from whyserve.models.predictor import Linear, chunk_rows
+from whyserve.models.predictor import chunk_rows
 
 
 def explain(model: Model, question: Question, params: ShapParams, work: Work) -> Iterator[None]:

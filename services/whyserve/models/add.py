@@ -11,6 +11,7 @@ from whyserve.core.card import ModelCard, TaskKind
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
 from whyserve.models.configure import Location, gather_settings, pick_background, split_background
 from whyserve.models.examples import Examples, RawColumn
+from whyserve.models.heads import family_of
 from whyserve.models.importers.checking import Check
 from whyserve.models.importers.labelling import name_labels, read_truths
 from whyserve.models.importers.sources import open_source
@@ -92,18 +93,23 @@ def _convert(
     check = Check(source.kind, converted, predictor, trace, columns)
     sample = rows[sample_rows(len(rows), _CHECKED_ROWS)]
     columns = check.find_what_is_accepted(sample)
+    try:
+        link, expected = check.find_link(sample)
+    except FailedPrecondition as error:
+        if error.reason == "MODEL_FAILS":
+            examples.rows(columns)  # names the row and the column, if a value is to blame
+        raise
     rows = examples.rows(columns)
-    link, expected = check.find_link(sample)
     labels, label_type = name_labels(converted, hints, link, predictor, rows)
     manifest = {
         "source": source.kind,
-        "family": predictor.family,
+        "family": family_of(predictor.head),
         "task": link.task,
         "labels": labels,
         "label_type": label_type,
         "link": link.name,
         "link_slope": link.slope,
-        "exact_trees": predictor.family == "trees" and predictor.encoder.columnwise,
+        "exact_trees": family_of(predictor.head) == "trees" and predictor.encoder.columnwise,
         "columns": tuple(columns),
     }
     recorded = {"check_rows": sample[:_RECORDED_ROWS], "check_scores": expected[:_RECORDED_ROWS]}

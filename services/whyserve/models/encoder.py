@@ -9,7 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from whyserve.core.errors import FailedPrecondition
-from whyserve.models.graphs import Feed, Graph
+from whyserve.models.heads import restore
 from whyserve.models.jit import compiled
+from whyserve.models.links import Link
 
 FUNCTIONS = (
     "log",
@@ -101,9 +102,15 @@ def _call(x: Array, module: str, name: str, columns: list[str] | None, arguments
     return np.asarray(function(given, **arguments), float).reshape(len(x), -1)
 
 
-@lru_cache(maxsize=64)
-def _graph(content: bytes, dtype: str, width: int) -> Graph:
-    return Graph(content, [Feed("input", dtype, range(width))])
+def _shares(x: Array) -> Array:
+    totals = x.sum(axis=1, keepdims=True)
+    return np.where(totals == 0, 1 / x.shape[1], x / totals)
+
+
+def _member(head: dict[str, Any], link: dict[str, Any] | None = None) -> Callable[[Array], Array]:
+    """A whole model as a step: a member of an ensemble, or a transformer that was exported to ONNX."""
+    native = restore(head)
+    return native if link is None else lambda x: Link(**link).scores(native(x))
 
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -115,6 +122,8 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "greater": lambda x, threshold: x > threshold,
     "function": _function,
     "power": _power,
+    "logistic": lambda x, slope, offset: 1 / (1 + np.exp(-slope * x - offset)),
+    "interpolate": lambda x, knots, heights: np.interp(x, knots, heights),
 }
 _JOINT: dict[str, Callable[..., Any]] = {
     "lookup": lambda x, keys, table: _lookup(np.require(x, float, ["C", "W"]), keys, table),
@@ -122,7 +131,7 @@ _JOINT: dict[str, Callable[..., Any]] = {
     "bin": lambda x, edges: edges.searchsorted(x, side="right"),
     "quantile": _quantile,
     "spline": _spline,
-    "graph": lambda x, content, dtype: _graph(content, dtype, x.shape[1])(x),
+    "shares": _shares,
     "call": _call,
 }
 OPERATIONS = _ELEMENTWISE | _JOINT
@@ -178,7 +187,10 @@ class Encoder:
             places = dict(zip(kept, range(into.start, into.stop), strict=True))
             homes += [places.get(at, -1) for at in range(step.width)]
             self._registers = into.stop
-            self._program.append((OPERATIONS[step.operation], _index(inputs), into, arguments))
+            run = (
+                _member(**arguments) if step.operation == "member" else partial(OPERATIONS[step.operation], **arguments)
+            )
+            self._program.append((run, _index(inputs), into))
         copied = [(homes[register], at) for at, register in enumerate(outputs) if homes[register] >= 0]
         self._layout = (
             np.array(copied, int).reshape(-1, 2),
@@ -200,8 +212,8 @@ class Encoder:
         by_row = registers.T
         by_row[:, : self.columns] = rows
         with np.errstate(all="ignore"):  # a logarithm of zero shows as a row's non-finite output
-            for operation, inputs, into, arguments in self._program:
-                by_row[:, into] = operation(by_row[:, inputs], **arguments)
+            for run, inputs, into in self._program:
+                by_row[:, into] = run(by_row[:, inputs])
         features = np.zeros((len(rows), len(self.outputs)), dtype)
         _gather(registers, *self._layout, features)
         return features

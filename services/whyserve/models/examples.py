@@ -36,7 +36,7 @@ class RawColumn:
 
 class Examples:
     def __init__(self, data: Any, expected: Sequence[str] = (), field: str = "data") -> None:
-        self._field = field
+        self._field, self.sparse = field, hasattr(data, "toarray")
         if isinstance(data, str | os.PathLike):
             data = read_file(os.fspath(data), expected)
         self._sheet = data if isinstance(data, Sheet) else None

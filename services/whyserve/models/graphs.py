@@ -53,6 +53,9 @@ def cut(model: onnx.ModelProto, output: str, start: onnx.ValueInfoProto | None =
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [start] if start else [value for value in model.graph.input if value.name not in constants]
     graph = onnx.helper.make_graph(nodes[::-1], "model", inputs, [onnx.ValueInfoProto(name=output)], weights)
+    for node in graph.node:  # exporters leave source lines and file paths here
+        node.ClearField("metadata_props")
+        node.ClearField("doc_string")
     return onnx.helper.make_model(
         graph,
         ir_version=max(model.ir_version, 4),

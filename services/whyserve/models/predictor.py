@@ -8,29 +8,12 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from whyserve.core.card import Family
 from whyserve.core.work import Work, spans
 from whyserve.models.encoder import Encoder, Step
-from whyserve.models.forest import Forest
-from whyserve.models.graphs import Feed, Graph
+from whyserve.models.heads import Head, describe, restore
 
 WEIGHTS = "weights.safetensors"
 _CHUNK_CELLS = 2**18
-
-
-@dataclass(frozen=True)
-class Linear:
-    weights: np.ndarray
-    """Features by outputs."""
-    bias: np.ndarray
-    dtype = np.dtype(float)
-    breadth = 1
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return features @ self.weights + self.bias
-
-
-Head = Forest | Linear | Graph
 
 
 def chunk_rows(breadth: int) -> int:
@@ -44,10 +27,6 @@ class Predictor:
 
     encoder: Encoder
     head: Head
-
-    @property
-    def family(self) -> Family:
-        return "trees" if isinstance(self.head, Forest) else "linear" if isinstance(self.head, Linear) else "onnx"
 
     @cached_property
     def breadth(self) -> int:
@@ -78,16 +57,11 @@ class Predictor:
             tensors[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.ascontiguousarray(value)
             return {"$bytes" if isinstance(value, bytes) else "$array": name}
 
-        head: dict[str, Any]
-        if isinstance(self.head, Graph):
-            head = {"content": self.head.content, "feeds": [asdict(feed) for feed in self.head.feeds]}
-        else:
-            head = dict(self.head.arrays) if isinstance(self.head, Forest) else asdict(self.head)
         program = {
             "columns": self.encoder.columns,
             "steps": [asdict(step) for step in self.encoder.steps],
             "outputs": self.encoder.outputs,
-            self.family: head,
+            **describe(self.head),
         }
         tensors["program"] = np.frombuffer(json.dumps(program, default=put).encode(), np.uint8)
         return safetensors.numpy.save(tensors)
@@ -104,16 +78,8 @@ class Predictor:
 
         program = json.loads(tensors["program"].tobytes(), object_hook=get)
         steps, outputs = [Step(**step) for step in program["steps"]], program["outputs"]
-        head: Head
-        if "onnx" in program:
-            head = Graph(program["onnx"]["content"], [Feed(**feed) for feed in program["onnx"]["feeds"]])
-        elif "linear" in program:
-            head = Linear(**program["linear"])
-        else:
-            arrays = program["trees"]
-            if steps:  # trees split on few of a wide one-hot's features, and the rest need not be made
-                used, places = np.unique(arrays["feature"], return_inverse=True)
-                arrays, outputs = arrays | {"feature": places.astype(np.int32)}, [outputs[at] for at in used]
-            head = Forest(arrays)
+        if "trees" in program and steps:  # trees split on few of a wide one-hot's features; the rest need not be made
+            used, places = np.unique(program["trees"]["feature"], return_inverse=True)
+            program["trees"]["feature"], outputs = places.astype(np.int32), [outputs[at] for at in used]
         encoder = Encoder(program["columns"], steps, outputs)
-        return Predictor(encoder, head), tensors
+        return Predictor(encoder, restore(program)), tensors

@@ -11,16 +11,16 @@ import onnx
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from whyserve.models.forest import Forest
 from whyserve.models.graphs import Feed, Graph
+from whyserve.models.heads import Head, Linear
 from whyserve.models.importers import sklearn_trees
 from whyserve.models.importers.sklearn_onnx import export
 from whyserve.models.importers.sklearn_steps import transform
+from whyserve.models.importers.sklearn_wrappers import Wrapper
 from whyserve.models.importers.sources import packages_of
 from whyserve.models.importers.trace import (
     Converted,
@@ -32,7 +32,6 @@ from whyserve.models.importers.trace import (
     unsupported,
 )
 from whyserve.models.links import LinkName
-from whyserve.models.predictor import Head, Linear
 
 _LINEAR_MODULES = ("sklearn.linear_model.", "sklearn.discriminant_analysis")
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "identity": "Identity"}
@@ -97,13 +96,9 @@ def _convert(model: Any, trace: Trace, values: Sequence[Value], name: str) -> Co
         return replace(last, original=partial(_through, [step for _, step in steps], last.original))
     for package in packages_of(model) & {"xgboost", "lightgbm"}:
         return import_module(f"{__package__}.{package}_models").convert(model, trace, values)
-    if type(model) is MultiOutputRegressor:
-        members = [_convert(member, trace, values, name) for member in model.estimators_]
-        forests = [member.head for member in members if isinstance(member.head, Forest)]
-        if len(forests) == len(members):
-            features = [value for member in members for value in member.features]
-            joined = Forest.side_by_side(forests, [len(member.features) for member in members])
-            return replace(members[0], features=features, head=joined, original=model.predict)
+    wrapper = Wrapper(model, trace, values, lambda member, own: _convert(member, trace, own, type(member).__name__))
+    if converted := wrapper.converted():
+        return converted
     if not is_classifier(model) and not is_regressor(model):
         raise unsupported(f"step {name!r} ({type(model).__name__}) is no classifier or regressor", "add one that is")
     classifier = is_classifier(model)
@@ -119,7 +114,8 @@ def _convert(model: Any, trace: Trace, values: Sequence[Value], name: str) -> Co
         return Converted(values, head, "regression", ["identity", "exp"], model.predict)
     links: list[LinkName] = ["margin"]
     original = partial(_margins, model)
-    if hasattr(model, "predict_proba"):
+    # The modified Huber loss clips its probabilities, which then tie where the margins decide.
+    if hasattr(model, "predict_proba") and getattr(model, "loss", None) != "modified_huber":
         links = ["sigmoid", "softmax", "shared_sigmoid"] if additive else ["probability"]
         original = model.predict_proba
     task = class_task(len(model.classes_))
@@ -149,7 +145,7 @@ def _head(model: Any, width: int, name: str) -> tuple[Head, bool]:
         "LinearSVC",
         "LinearSVR",
     )
-    if linear and hasattr(model, "coef_") and getattr(model, "loss", None) != "modified_huber":
+    if linear and hasattr(model, "coef_"):
         weights = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_).T.astype(float)
         return Linear(weights, np.zeros(weights.shape[1]) + model.intercept_), True
     return export(model, width, name), False

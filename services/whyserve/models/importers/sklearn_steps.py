@@ -16,6 +16,7 @@ from sklearn.feature_selection import SelectorMixin
 from whyserve.core.errors import WhyserveError
 from whyserve.models.encoder import FUNCTIONS, OPERATIONS, is_trusted
 from whyserve.models.graphs import UNSEEN_TEXT
+from whyserve.models.heads import describe
 from whyserve.models.importers.sklearn_onnx import export, no_stored_form
 from whyserve.models.importers.trace import Trace, Value
 
@@ -52,7 +53,7 @@ def transform(step: Any, trace: Trace, values: Values, name: str) -> Values:
         return known
     graph = export(step, len(values), name)
     width = graph(np.ones((1, len(values)))).shape[1]
-    mixed = trace.apply("graph", values, width, content=graph.content, dtype=graph.feeds[0].dtype)
+    mixed = trace.apply("member", values, width, head=describe(graph))
     return [replace(value, sparse=False) for value in mixed]
 
 

@@ -13,8 +13,8 @@ from whyserve.core.errors import FailedPrecondition
 from whyserve.models.encoder import Encoder, Step
 from whyserve.models.examples import Examples, RawColumn
 from whyserve.models.graphs import UNSEEN_TEXT
+from whyserve.models.heads import Head
 from whyserve.models.links import LinkName
-from whyserve.models.predictor import Head
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class _Role:
 class Trace:
     def __init__(self, raw: list[RawColumn], hints: Hints, examples: Examples) -> None:
         self.raw, self.hints, self.examples = raw, hints, examples
-        self.inputs = [Value(at, at, column.float32) for at, column in enumerate(raw)]
+        self.inputs = [Value(at, at, column.float32, examples.sparse) for at, column in enumerate(raw)]
         self._roles = [_Role() for _ in raw]
         self._steps: list[Step] = []
         self._registers = len(raw)

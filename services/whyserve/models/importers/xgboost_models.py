@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import xgboost
+from scipy.sparse import csr_matrix
 
 from whyserve.core.card import TaskKind
 from whyserve.models.examples import RawColumn
 from whyserve.models.forest import Forest, Tree, threshold_after_rounding
+from whyserve.models.heads import Head, Linear
 from whyserve.models.importers.trace import (
     Converted,
     Source,
@@ -22,7 +24,6 @@ from whyserve.models.importers.trace import (
     unsupported,
 )
 from whyserve.models.links import Link, LinkName
-from whyserve.models.predictor import Head, Linear
 
 _LINKS: dict[str, LinkName] = {
     "binary:logistic": "sigmoid",
@@ -67,6 +68,7 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
         base = np.log(base / (1 - base))
 
     values = _features(learner, trace, values, model.missing if wrapped else np.nan)
+    sparse = any(value.sparse for value in values)
     head: Head
     if linear:
         weights = (
@@ -75,11 +77,11 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
         values, head = trace.fill(values, [0.0] * len(values)), Linear(weights[:-1], weights[-1] + base)
     else:
         head = Forest.of(_trees(learner["gradient_booster"], rounds), base)
-        if any(value.sparse for value in values):  # to XGBoost, what a sparse matrix leaves out is missing
+        if sparse:  # to XGBoost, what a sparse matrix leaves out is missing
             values = trace.blank(values, head.used, 0.0)
 
     def original(inputs: Any) -> np.ndarray:
-        margin = objective in _GIVE_NO_SCORES
+        margin, inputs = objective in _GIVE_NO_SCORES, csr_matrix(inputs) if sparse else inputs
         if wrapped:
             scores = (
                 model.predict_proba(inputs)

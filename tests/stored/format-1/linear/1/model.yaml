@@ -39,6 +39,6 @@ columns:
 - name: owner
   kind: boolean
 files:
-  weights.safetensors: d9ec630e6cf44fa1492490e2580e50612b04075274457d9681dcf34c60ed78a5
+  weights.safetensors: 9ef5519c0e9d474d7f779d7afbeb124360135432006336d3336b77b75dd49bfe
   reference.safetensors: 19d41ca7de5627bbea9bda726bbfdd4b0fa688b90d1f808a1b774e36f81b7120
-digest: 'e49ed53734f76b7d028c591bc2fcdb3efacb673cc9b6ca379f3634c099263bc7'
+digest: 'a4b1bb71755e3e32188bb04ed148cf60e3a43e56a637493fb75ee4381c812b3c'

@@ -1,0 +1,42 @@
+"""The last part of a model, from features to native scores, in its three forms."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from whyserve.core.card import Family
+from whyserve.models.forest import Forest
+from whyserve.models.graphs import Feed, Graph
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: np.ndarray
+    """Features by outputs."""
+    bias: np.ndarray
+    dtype = np.dtype(float)
+    breadth = 1
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weights + self.bias
+
+
+Head = Forest | Linear | Graph
+
+
+def family_of(head: Head) -> Family:
+    return "trees" if isinstance(head, Forest) else "linear" if isinstance(head, Linear) else "onnx"
+
+
+def describe(head: Head) -> dict[str, Any]:
+    """A head as plain data, under its family's name."""
+    if isinstance(head, Graph):
+        return {"onnx": {"content": head.content, "feeds": [asdict(feed) for feed in head.feeds]}}
+    return {family_of(head): dict(head.arrays) if isinstance(head, Forest) else asdict(head)}
+
+
+def restore(described: dict[str, Any]) -> Head:
+    if "onnx" in described:
+        return Graph(described["onnx"]["content"], [Feed(**feed) for feed in described["onnx"]["feeds"]])
+    return Forest(described["trees"]) if "trees" in described else Linear(**described["linear"])
