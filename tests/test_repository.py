@@ -1,6 +1,7 @@
 """Adding, configuring, promoting and reopening models."""
 
 import importlib
+import os
 import pickle
 import shutil
 import subprocess
@@ -146,12 +147,14 @@ def test_settings_file_and_configure(repo, client, tmp_path):
         (MODEL, {"groups": {"g": ["agee"]}}, "did you mean 'age'"),
         (MODEL, {"groups": {"g": ["age"], "h": ["age"]}}, "in both"),
         (MODEL, {"groups": {"age": ["c"]}}, "rename the group"),
+        (MODEL, {"display_names": {"age": None}}, "valid string"),
         (MODEL, {"background": FRAME}, "limit is 100"),
         (MODEL, {"background": 500}, "100"),
         (MODEL, {"labels": ["a", "b", "c"]}, "2 outputs"),
         (MODEL, {"label_column": "y"}, "no column 'y'"),
         (MODEL, {"data": FRAME.drop(columns="c")}, "needs the column 'c'"),
         (MODEL, {"data": FRAME.assign(c=np.nan)}, "data[0]: column 'c' is empty"),
+        (MODEL, {"settings": os.devnull}, "must hold lines"),
         (MODEL, {"name": "../up"}, "letters, digits"),
         (LinearSVC().fit(FRAME, classes(Y)), {"threshold": 0.3}, "gives none"),
         (LinearRegression().fit(FRAME, Y), {"threshold": 0.3}, "binary model"),

@@ -1,5 +1,6 @@
 """The `whyserve` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="whyserve")
 def main() -> None:
     """Fast explanations of machine-learning models."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character still gets the answer
+        sys.stdout.reconfigure(errors="replace")
 
 
 @main.command()

@@ -34,7 +34,7 @@ def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Ma
     if settings is None or isinstance(settings, Mapping):
         return {**(settings or {}), **overrides}
     try:
-        fields = yaml.load(Path(settings).read_bytes(), _AsTyped) or {}
+        fields = yaml.load(Path(settings).read_bytes(), _AsTyped)
     except OSError as error:
         raise NotFound("FILE_NOT_FOUND", f"cannot read {settings}: {error.strerror}") from None
     except yaml.YAMLError as error:

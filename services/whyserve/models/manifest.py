@@ -21,7 +21,7 @@ _HEADER = """\
 """
 
 # A label or a code may come as a number or a boolean.
-Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict) else str(value))]
+Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict | None) else str(value))]
 
 
 class ReasonCode(Frozen):
@@ -47,7 +47,8 @@ class Settings(Frozen):
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Settings":
         try:
-            return Settings.model_validate(given)
+            # A heading with nothing under it stands for the default.
+            return Settings.model_validate({name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             raise _bad_setting(*describe_invalid(error, Settings.model_fields)) from None
 
