@@ -1,4 +1,5 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,6 +53,7 @@ def test_answers_live_in_redis(repo, remote, store):
     assert not set(keys) & set(ExplainCall(whyserve.Repository(repo), request).keys("another engine"))
     second = remote.explain("network", X[:3])
     assert second.cached.tolist() == [True, True, False] and second[0].text == first[0].text
+    assert all(remote.explain("network", X[:3]).cached.all() for _ in range(2))
     connection.set(keys[0], b"cut short")
     connection.delete(keys[1])
     third = remote.explain("network", X[:3])
@@ -86,3 +88,12 @@ def test_a_full_redis_still_serves_what_it_has(remote, store):
     store[0].config_set("maxmemory", 1)
     for _ in range(2):
         assert remote.explain("network", X[:2]).cached.tolist() == [True, False]
+
+
+def test_overlapping_reads_each_get_their_own_rows(remote, store):
+    expected = remote.explain("linear", X).values
+    with ThreadPoolExecutor(16) as threads:
+        answers = list(threads.map(lambda at: remote.explain("linear", X[at : at + 1 + at % 3]), range(250)))
+    for at, answer in enumerate(answers):
+        assert (answer.values == expected[at : at + 1 + at % 3]).all()
+    assert store[0].info("commandstats")["cmdstat_mget"]["calls"] < 250

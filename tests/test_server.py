@@ -193,7 +193,9 @@ def test_a_full_queue_refuses_and_then_drains(server, remote):
 
 def test_new_and_promoted_versions_serve_without_a_restart(repo, remote):
     def base():
-        return remote.explain("fresh", X[:1]).base_values[0]
+        """Asked three times: computed, cached, and as a remembered response."""
+        (value,) = {remote.explain("fresh", X[:1]).base_values[0] for _ in range(3)}
+        return value
 
     for value in (1.0, 2.0):
         whyserve.add_model(repo, "fresh", LinearRegression().fit(X, np.full(len(X), value)), X)

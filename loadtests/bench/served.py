@@ -72,6 +72,14 @@ def run(repo: Path) -> None:
         line(title, f"{result[0]:,.0f}", duration(result[1]), ratio(result[0] / against, target) if against else "")
         return result[0]
 
+    def show_hits(where: str, address: str) -> None:
+        """The gateway remembers its response to a small request that keeps coming; the second run defeats that."""
+        show(f"whyserve, hits in {where}, 200 rows in turn", load(address, requests(True)), empty, 0.5)
+        with whyserve.connect(address) as client:
+            client.explain(name, case.data[:3000], "shap", 1)
+        many = [explain_request(name, row, None, {"method": "shap", "target": 1}) for row in case.data[:3000]]
+        show("the same, 3,000 rows in turn", load(address, [one.SerializeToString() for one in many]), empty, 0.5)
+
     heading(f"Served SHAP, {case.title}, {CALLERS} callers", "server", "requests a second", "median latency", "ratio")
     torch.save((case.model, case.background), file := repo / "plain.pt")
     with Head("loadtests.bench.baselines", ["shap", str(port := free_port()), str(file)], {}):
@@ -91,7 +99,7 @@ def run(repo: Path) -> None:
         command = [sys.executable, "-m", "loadtests.bench.baselines", "empty", str(port := free_port())]
         with subprocess.Popen(command, stdin=subprocess.PIPE):
             empty = show("empty grpc.aio server", load(f"127.0.0.1:{port}", requests(True)))
-        show("whyserve, hits in the in-process cache", load(server.grpc, requests(True)), empty, 0.5)
+        show_hits("the in-process cache", server.grpc)
         for title, cache in (("one caller, Python client, cache off", False), ("the same, cached", True)):
             facts[title] = duration(
                 timed(
@@ -101,7 +109,7 @@ def run(repo: Path) -> None:
             )
         facts |= memory(server, client, {name: case, "wide": wide})
     with running_redis() as (url, _), running_server(repo, "--redis", url) as server:
-        show("whyserve, hits in Redis", load(server.grpc, requests(True)), empty, 0.5)
+        show_hits("Redis", server.grpc)
     facts["`whyserve --help`"] = duration(
         min(
             once(lambda: subprocess.run([sys.executable, "-m", "whyserve", "--help"], capture_output=True))[0]

@@ -18,6 +18,7 @@ from whyserve.gateway.metrics import Metrics
 
 _PATIENCE = 0.15  # seconds for one command
 _REST = 1.0  # seconds without trying again after a failure
+_LINGER = 0.001  # seconds that a read waits for company, while calls overlap
 _KEYS = 128  # in one command: at most 4 MB of records
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class RedisCache:
         self._lifetime, self._metrics = lifetime, metrics
         self._resting_until, self._failing = 0.0, False
         self._asked: list[tuple[Sequence[bytes], asyncio.Future[list[bytes | None]]]] = []
+        self._crowded = False
         self._reader: asyncio.Task[None] | None = None
 
     async def _attempt(self, command: Callable[[], Awaitable[Any]]) -> Any:
@@ -54,7 +56,7 @@ class RedisCache:
         return result
 
     async def read(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        """Calls that come while a read is under way share the next one."""
+        """Overlapping calls share one command, which costs the gateway more than all else in a hit."""
         answer = asyncio.get_running_loop().create_future()
         self._asked.append((keys, answer))
         if self._reader is None or self._reader.done():
@@ -63,12 +65,14 @@ class RedisCache:
 
     async def _read_asked(self) -> None:
         while self._asked:
+            if self._crowded:
+                await asyncio.sleep(_LINGER)
             asked, self._asked = self._asked, []
             keys = [key for some, _ in asked for key in some]
             found: list[bytes | None] = []
             for part in spans(len(keys), _KEYS):
                 found += await self._attempt(partial(self._reading.mget, keys[part])) or [None] * len(keys[part])
-            start = 0
+            start, self._crowded = 0, len(asked) > 2 or bool(self._asked)
             for some, answer in asked:
                 if not answer.done():
                     answer.set_result(found[start : start + len(some)])
