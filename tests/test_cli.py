@@ -1,21 +1,24 @@
 """The command line, and what results say and draw."""
 
 import json
+import signal
 import subprocess
 import sys
 
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import shap
 from click.testing import CliRunner
 from matplotlib import image, pyplot
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import SVR
 
 import whyserve
 from samples import numbers
-from servers import FRAME, LOANS, fill
+from servers import FRAME, LOANS, eventually, fill
 from whyserve.cli.main import main
 from whyserve.demo import loans
 
@@ -168,3 +171,18 @@ def test_demo_shows_the_bias(tmp_path):
         one = client.explain(name, tmp_path / "whyserve-demo/applicant.csv")[0]
         assert (one.predicted, one.reasons(1)[0].feature, one.batch.card.reference_rows) == ("rejected", "gender", 8000)
     assert loans.make_applications().gender.value_counts().to_dict() == {"female": 5000, "male": 4000, "other": 1000}
+
+
+def test_ctrl_c_stops_an_in_process_explanation(repo, tmp_path):
+    """Each row alone would take minutes, in the helper threads as in the main one."""
+    x, y = numbers(300, 24)
+    whyserve.add_model(repo, "slow", SVR().fit(x, y), x)
+    np.savetxt(rows := tmp_path / "rows.csv", x[:8], delimiter=",")
+    command = [sys.executable, "-m", "whyserve", "explain", "slow", rows, "--samples", "1000000", "--repo", repo]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            eventually(lambda: psutil.Process(process.pid).cpu_times().user > 4)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=30)[1].strip() == "Aborted!"
+        finally:
+            process.kill()

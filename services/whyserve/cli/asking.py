@@ -81,6 +81,10 @@ def explain(
     with open_client(address, repo, timeout) as client:
         result = client.explain(model, _read(inputs), errors="collect", **question)
     good = {at: result[at] for at in range(len(result)) if at not in result.errors}
+    if plot and good:  # first, since a reader such as `head` may end the printing
+        from whyserve.client.plots import plot_explanations
+
+        plot_explanations(list(good.values())[:_PLOTTED], plot, plot_kind, top)
     if as_json:
         fields = result.to_dict()
         if reasons:
@@ -90,10 +94,6 @@ def explain(
         display.show_json(fields)
     else:
         display.show_explanations(list(good.values()), top, reasons)
-    if plot and good:
-        from whyserve.client.plots import plot_explanations
-
-        plot_explanations(list(good.values())[:_PLOTTED], plot, plot_kind, top)
     _finish(result)
 
 
@@ -120,10 +120,10 @@ def summary(
 
     with open_client(address, repo, timeout) as client:
         result = client.summarize(model, inputs and _read(inputs), errors="collect", **question)
+    if plot:
+        result.plot(plot, plot_kind, top)
     if as_json:
         display.show_json(result.to_dict())
     else:
         display.show_summary(result, top)
-    if plot:
-        result.plot(plot, plot_kind, top)
     _finish(result)

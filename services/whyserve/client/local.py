@@ -27,7 +27,7 @@ class _InProcess:
     close = _empty
 
     def _compute(self, call: Call, rows: np.ndarray, work: Work) -> np.ndarray:
-        return self._worker.compute(call.task, rows, work) if len(rows) else np.zeros((0, call.width))
+        return self._worker.compute(call.task, rows, work) if len(rows) else call.no_records
 
     def _explain(self, call: ExplainCall, work: Work) -> tuple[np.ndarray, list[bool]]:
         if not call.use_cache:
@@ -40,7 +40,10 @@ class _InProcess:
         return records, hits
 
     def call(self, name: str, request: Any, timeout: float | None) -> Any:
-        work = Work(timeout)
+        with Work(timeout) as work:
+            return self._answer(name, request, work)
+
+    def _answer(self, name: str, request: Any, work: Work) -> Any:
         if name == "Predict":
             prediction = PredictCall(self._repository, request)
             return prediction.respond(self._compute(prediction, prediction.rows, work))
@@ -53,12 +56,11 @@ class _InProcess:
         return catalog.CALLS[name](self._repository, request)
 
     def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
-        call, work = StreamCall(self._repository, request), Work(timeout)
-        steps = (
-            self._worker.refine(call.task, call.rows, work) if len(call.rows) else [(np.zeros((0, call.width)), True)]
-        )
-        for records, final in steps:
-            yield call.step(records, final, engine_version())
+        call = StreamCall(self._repository, request)
+        with Work(timeout) as work:
+            steps = self._worker.refine(call.task, call.rows, work) if len(call.rows) else [(call.no_records, True)]
+            for records, final in steps:
+                yield call.step(records, final, engine_version())
 
 
 def local(repo: str | os.PathLike[str] = defaults.REPOSITORY, timeout: float | None = None) -> Client:

@@ -36,6 +36,16 @@ def format_number(number: float) -> str:
     return str(int(number)) if number.is_integer() else repr(number)
 
 
+def _read_number(text: str, words: dict[str, float]) -> float | None:
+    word = text.strip().lower()
+    if word in MISSING_WORDS:
+        return math.nan
+    try:
+        return float(word)
+    except ValueError:
+        return words.get(word)
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -61,6 +71,15 @@ class Column(Frozen):
             folded[key] = UNSEEN if key in folded else code
         return folded | {category: code for code, category in enumerate(self.categories)}
 
+    @cached_property
+    def numeric_categories(self) -> dict[float, str]:
+        """The categories that spell a number, under that number. Of two such as "7" and "007", the plain one."""
+        spelled: dict[float, str] = {}
+        for category in self.categories:
+            if (number := _read_number(category, _TRUTHS)) is not None:
+                spelled[number] = format_number(number) if number in spelled else category
+        return spelled
+
     def read(self, text: str) -> float | None:
         """The number that stands for a cell, or None where it should be a number and is not."""
         if self.kind == "text":
@@ -69,13 +88,7 @@ class Column(Frozen):
                 text = fold(text)
                 code = self._codes.get(text, math.nan if text in MISSING_WORDS else UNSEEN)
             return code
-        word = text.strip().lower()
-        if word in MISSING_WORDS:
-            return math.nan
-        try:
-            return float(word)
-        except ValueError:
-            return (_ANSWERS if self.kind == "boolean" else _TRUTHS).get(word)
+        return _read_number(text, _ANSWERS if self.kind == "boolean" else _TRUTHS)
 
     def value(self, number: float) -> str | float | bool | None:
         """What a stored number stands for. A text that the model has not seen is gone."""

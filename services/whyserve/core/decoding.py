@@ -115,11 +115,7 @@ class Decoder:
     def _read_numbers_as_text(self, index: int, numbers: np.ndarray, errors: RowErrors) -> Sequence[float] | np.ndarray:
         """A text column whose cells a CSV reader took for numbers, so that "007" came as 7."""
         distinct, codes = np.unique(numbers, return_inverse=True)
-        spelled: dict[float, str] = {}
-        for category in self.columns[index].categories:
-            number = Column(name="").read(category)
-            if number is not None:
-                spelled[number] = format_number(number) if number in spelled else category
+        spelled = self.columns[index].numeric_categories
         texts = ["" if math.isnan(x) else spelled.get(x) or format_number(x) for x in distinct.tolist()]
         return self._read_texts(index, texts, codes, errors)
 

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 LIME_SAMPLES = 5_000
 ENUMERATED_FEATURES = 12
+# Evaluations over all background rows, sized to stay under the error of shap's KernelExplainer. That is
+# lowest just past the sizes that it enumerates, and does not fall with the background's size as ours does.
+_SHAP_EVALUATIONS = 54_000
+_NEARLY_ENUMERATED = {13: 200_000, 14: 111_000, 15: 100_000, 16: 76_000, 17: 70_000, 18: 65_000}
 TOLERANCE_GROWTH = 128  # how far past the usual samples a tolerance may go by default
 
 
@@ -72,9 +76,7 @@ class ShapParams(Params):
             return 2 * features + 2048
         if features <= ENUMERATED_FEATURES:
             return max(2**features, 8)
-        # Sized to stay under the error of shap's KernelExplainer. That is lowest just past the
-        # sizes that it enumerates, and does not fall with the background's size as ours does.
-        evaluations = 54_000 + int(100 * 1.6 ** (27.5 - features))
+        evaluations = _NEARLY_ENUMERATED.get(features, _SHAP_EVALUATIONS)
         return max(4 * features, evaluations // card.background_rows)
 
     def resolve(self, card: "ModelCard", output: str) -> Self:

@@ -25,6 +25,13 @@ class Work:
         self._cancelled = False
         self.evaluations = 0
 
+    def __enter__(self) -> "Work":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stops the helper threads too, if the caller leaves early, as on Ctrl-C."""
+        self.cancel()
+
     def cancel(self) -> None:
         self._cancelled = True
 

@@ -40,6 +40,16 @@ class Call:
         self._good = np.delete(np.arange(len(inputs)), list(errors)) if errors else None
         self.rows = inputs if self._good is None else inputs[self._good]
 
+    @property
+    def large(self) -> bool:
+        """Whether hashing or answering it would hold up an event loop."""
+        return len(self.inputs) > 100 or self.inputs.size > 10_000
+
+    @property
+    def no_records(self) -> np.ndarray:
+        """The records when every input has failed."""
+        return np.zeros((0, self.width))
+
     def _spread(self, per_row: np.ndarray, filler: float) -> np.ndarray:
         """One entry an input, from one entry a computed row."""
         if self._good is None:

@@ -17,8 +17,6 @@ from whyserve.gateway.calls import Call, ExplainCall
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.redis_cache import RedisCache
 
-_MANY_ROWS = 2000  # to hash on the event loop
-
 
 @dataclass(eq=False)
 class _Flight:
@@ -55,7 +53,7 @@ class Dispatcher:
     async def compute(self, call: Call) -> tuple[np.ndarray, str]:
         """Fresh records, and the engine that made them."""
         if not len(call.rows):
-            return np.zeros((0, call.width)), self.backend.engine
+            return call.no_records, self.backend.engine
         with self.admit(call):
             reply = await self._batcher.compute(call.task, call.rows)
         return reply.records, reply.engine
@@ -66,7 +64,7 @@ class Dispatcher:
         if not call.use_cache or not len(call.rows):
             records, engine = await self.compute(call)
             return records, [False] * len(records), engine
-        keys = await asyncio.to_thread(call.keys, engine) if len(call.rows) > _MANY_ROWS else call.keys(engine)
+        keys = await asyncio.to_thread(call.keys, engine) if call.large else call.keys(engine)
         found = await self._cache.read(keys) if isinstance(self._cache, RedisCache) else self._cache.read(keys)
         records, hits = assemble(found, call.width)
         missed = [at for at, hit in enumerate(hits) if not hit]

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import grpc
-import numpy as np
 from cachetools import FIFOCache
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
@@ -29,7 +28,7 @@ from whyserve.v1 import attribution_pb2, inference_pb2
 T = TypeVar("T")
 _DEVICE = "cpu"
 _REMEMBERED_BYTES = 4096
-_LARGE = 2**16  # bytes of a request from which its decoding and wording leave the event loop
+_LARGE = 2**16  # bytes of a request from which its decoding leaves the event loop
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +56,7 @@ class Services:
         started = time.perf_counter()
         call = await _run(large, PredictCall, self._repository, request)
         records, _ = await self._dispatcher.compute(call)
-        response = await _run(large, call.respond, records)
+        response = await _run(call.large, call.respond, records)
         self._metrics.predict_seconds(self._metrics.model_label(call.task), _DEVICE).observe(
             time.perf_counter() - started
         )
@@ -76,7 +75,7 @@ class Services:
         if seen and seen.answer == answer:
             response = seen.response
         else:
-            response = await _run(large, call.respond, records, hits, engine)
+            response = await _run(call.large, call.respond, records, hits, engine)
             if raw and answer:
                 self._seen[raw] = _Seen(call, answer, response)
         self._time(call, hits if call.use_cache else None, started)
@@ -94,7 +93,7 @@ class Services:
         call = await _run(large, StreamCall, self._repository, request)
         backend = self._dispatcher.backend
         if not len(call.rows):
-            yield call.step(np.zeros((0, call.width)), True, backend.engine)
+            yield call.step(call.no_records, True, backend.engine)
             return
         with self._dispatcher.admit(call):
             async with aclosing(backend.refine(call.task, call.rows)) as replies:
