@@ -6,7 +6,6 @@ import re
 import signal
 import socket
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pytest
 
 import whyserve
 from servers import X, descendants, eventually, fill
-from whyserve.serving.background import running_server
+from whyserve.serving.background import running_server, serve_command
 
 
 @pytest.fixture(scope="module")
@@ -52,18 +51,7 @@ def test_the_server_connects_to_nothing_but_loopback(repo, program, tmp_path):
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed"])
 def test_no_process_or_file_is_left(repo, how):
-    command = [
-        sys.executable,
-        "-m",
-        "whyserve",
-        "serve",
-        "--repo",
-        repo,
-        "--grpc",
-        "127.0.0.1:0",
-        "--http",
-        "127.0.0.1:0",
-    ]
+    command = serve_command(repo)
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
@@ -115,18 +103,7 @@ def test_replicas_scale_up_and_give_the_same_answers(repo, client):
 def test_bad_options_are_refused_before_ray_starts(repo, options, words):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         options = [option.format(taken=taken.getsockname()[1]) for option in options]
-        command = [
-            sys.executable,
-            "-m",
-            "whyserve",
-            "serve",
-            "--repo",
-            repo,
-            "--grpc",
-            "127.0.0.1:0",
-            "--http",
-            "127.0.0.1:0",
-        ]
+        command = serve_command(repo)
         done = subprocess.run([*command, *options], capture_output=True, text=True, timeout=60)
     assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr
 

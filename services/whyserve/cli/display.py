@@ -84,13 +84,16 @@ def show_models(models: list[dict[str, Any]]) -> None:
 
 
 def _takes(column: Column) -> str:
+    if column.kind == "unused":
+        return ""
     known = column.categories or [format_number(level) for level in column.levels]
-    extras = ["unseen"] * (column.accepts_unseen and bool(known)) + ["missing"] * column.accepts_missing
-    return (
-        ""
-        if column.kind == "unused"
-        else "; ".join([listing(known, 6)] * bool(known) + [f"may be {' or '.join(extras)}"] * bool(extras))
-    )
+    allowed = {"unseen": column.accepts_unseen and known, "missing": column.accepts_missing}
+    extras = " or ".join(word for word, is_allowed in allowed.items() if is_allowed)
+    return "; ".join(filter(None, [listing(known, 6) if known else "", f"may be {extras}" if extras else ""]))
+
+
+def _coded(code: str, text: str) -> str:
+    return f"[{code}] {text}" if code else text
 
 
 def show_card(card: "ModelCard") -> None:
@@ -98,27 +101,17 @@ def show_card(card: "ModelCard") -> None:
     facts = {
         "digest": card.digest,
         "labels": listing(card.classes.values()),
-        "outputs": ", ".join(
-            output.name + f" ({output.scale})" * (output.name != output.scale) for output in card.outputs
-        ),
-        "positive": card.positive_class
-        and card.positive_class + f", from probability {card.threshold}" * bool(card.threshold),
+        "outputs": ", ".join(o.name if o.name == o.scale else f"{o.name} ({o.scale})" for o in card.outputs),
+        "positive": card.positive_class,
+        "threshold": card.threshold,
         "adverse": card.adverse,
-        "reference": f"{card.reference_rows:,} rows, {card.background_rows} of them as background",
+        "reference": f"{card.reference_rows:,} rows, and {card.background_rows} background rows",
     }
     for name, fact in facts.items():
         if fact:
             say(f"{name:<10}{fact}")
-    feature_of = {at: feature for feature in card.features for at in feature.columns}
-    rows = [
-        (
-            column.name,
-            column.kind,
-            _takes(column),
-            f"{feature_of[at].display_name} {feature_of[at].reason_code and f'[{feature_of[at].reason_code}]'}",
-        )
-        for at, column in enumerate(card.columns[:_SHOWN])
-    ]
+    shown_as = {at: _coded(f.reason_code, f.display_name) for f in card.features for at in f.columns}
+    rows = [(column.name, column.kind, _takes(column), shown_as[at]) for at, column in enumerate(card.columns[:_SHOWN])]
     show_table(("column", "kind", "takes", "explained as"), rows)
     _say_more(len(card.columns), _SHOWN, "columns")
 
@@ -140,32 +133,39 @@ def show_predictions(result: "Predictions") -> None:
     _say_more(len(good), _SHOWN, "rows")
 
 
+def _show_values(one: "Explanation", top: int) -> None:
+    account, largest, sampled = one.account, np.abs(one.values).max(), one.algorithm == "sampled"
+    rows = []
+    for at in np.argsort(-np.abs(one.values), kind="stable")[:top]:
+        feature, value = one.batch.card.features[at], one.values[at]
+        error = [f"{one.std_errors[at]:.2g}"] if sampled else []
+        rows.append(
+            [feature.display_name, account.cells(feature), show_number(value, "+"), *error, _bar(value, largest)]
+        )
+    numbers = ["effect", "std. error"] if sampled else ["effect"]
+    show_table(["feature", "value", *numbers, ""], rows, range(2, 2 + len(numbers)))
+    _say_more(len(one.values), top, "features")
+
+
+def _notes(one: "Explanation") -> str:
+    batch = one.batch
+    notes = [
+        f"{batch.model}, {batch.method} ({_HOW[one.algorithm]})",
+        f"{batch.scale} of {one.target}: base {show_number(one.base_value)}, output {show_number(one.output)}",
+        f"fit {one.fit:.2f}" if np.isfinite(one.fit) else "",
+        "cached" if one.cached else "",
+        "" if one.converged else "the tolerance was not reached",
+    ]
+    return "; ".join(filter(None, notes))
+
+
 def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: int) -> None:
     for one in explanations[:_TABLES]:
-        batch, account = one.batch, one.account
-        say(f"Row {one.index}. {one.text}" if len(batch) > 1 else one.text, "bold")
-        order = np.argsort(-np.abs(one.values), kind="stable")[:top]
-        sampled, largest = one.algorithm == "sampled", np.abs(one.values).max()
-        rows = [
-            [
-                batch.card.features[at].display_name,
-                account.cells(batch.card.features[at]),
-                show_number(one.values[at], "+"),
-                *[f"{one.std_errors[at]:.2g}"] * sampled,
-                _bar(one.values[at], largest),
-            ]
-            for at in order
-        ]
-        show_table(["feature", "value", "effect", *["std. error"] * sampled, ""], rows, [2, 3] if sampled else [2])
-        _say_more(len(one.values), top, "features")
-        notes = [f"{batch.model}, {batch.method} ({_HOW[one.algorithm]})"]
-        notes += [
-            f"{batch.scale} of {one.target}: base {show_number(one.base_value)}, output {show_number(one.output)}"
-        ]
-        notes += [f"fit {one.fit:.2f}"] * bool(np.isfinite(one.fit)) + ["cached"] * bool(one.cached)
-        say("; ".join(notes + ["the tolerance was not reached"] * (not one.converged)), "dim")
+        say(f"Row {one.index}. {one.text}" if len(one.batch) > 1 else one.text, "bold")
+        _show_values(one, top)
+        say(_notes(one), "dim")
         for place, reason in enumerate(one.reasons(reasons), 1):
-            say(f"Reason {place}: {reason.code and f'[{reason.code}] '}{reason.text}")
+            say(f"Reason {place}: {_coded(reason.code, reason.text)}")
         say()
     _say_more(len(explanations), _TABLES, "rows")
 

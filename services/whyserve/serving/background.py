@@ -19,12 +19,15 @@ class Server:
     http: str
 
 
+def serve_command(repo: str | PathLike[str]) -> list[str]:
+    ports = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    return [sys.executable, "-m", "whyserve", "serve", "--repo", str(repo), *ports]
+
+
 @contextmanager
 def running_server(repo: str | PathLike[str], *options: str, wrapper: Sequence[str] = ()) -> Iterator[Server]:
     """A ready server on free loopback ports. `wrapper` is a command to run it under."""
-    ports = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-    command = [*wrapper, sys.executable, "-m", "whyserve", "serve", "--repo", str(repo), *ports, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*wrapper, *serve_command(repo), *options], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout is not None
             addresses = re.search(r"gRPC on (\S+), HTTP on (\S+)", process.stdout.readline())
