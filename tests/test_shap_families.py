@@ -457,3 +457,12 @@ def test_xgboost_fitted_on_a_sparse_matrix(client, repo):
     model = xgb("Regressor").fit(matrix, y)
     predicted = client.predict(whyserve.add_model(repo, "sparse", model, matrix).ref, matrix)
     np.testing.assert_allclose(predicted.labels, model.predict(matrix), atol=1e-5)
+
+
+@pytest.mark.parametrize("target", [0, 1])
+def test_a_calibrated_model_of_one_column(client, add, target):
+    """Its head is linear in the calibrated probabilities, and the first class has one minus that."""
+    x, y = numbers()
+    x = x[:, :1]
+    model = CalibratedClassifierCV(svm.LinearSVC(), cv=2).fit(x, classes(y))
+    assert_exact(client, add(model, x), lambda rows: model.predict_proba(rows)[:, target], x, "linear", target=target)

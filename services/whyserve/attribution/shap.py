@@ -44,9 +44,9 @@ def _explain_linear(model: Model, head: Linear, question: Question, work: Work) 
     order = owners.argsort(kind="stable")
     features, starts = np.unique(owners[order], return_index=True)
     for target, at in question.by_target():
-        column, sign, _ = model.link.native_view(model.native_width, target)
+        column, sign, offset = model.link.native_view(model.native_width, target)
         for chunk in spans(len(at), chunk_rows(encoder.breadth)):
             work.check()
             terms = (encoder(question.rows[at[chunk]]) - mean) * (sign * head.weights[:, column])
             question.values[at[chunk, None], features] = np.add.reduceat(terms[:, order], starts, axis=1) + 0.0
-        question.note(at, "linear", sign * float(head(mean[None])[0, column]))
+        question.note(at, "linear", offset + sign * float(head(mean[None])[0, column]))
