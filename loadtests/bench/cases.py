@@ -129,5 +129,13 @@ def census_pipeline(trees: bool, output: str = "raw") -> Case:
     return Case(f"{title}, Census (14)", model, frame[:10_000], frame[10_000:], function, to_numbers, coded, output)
 
 
+def for_sampling(trees_output: str) -> list[Case]:
+    """The cases that both sampled methods are timed on."""
+    chosen = [mlp(30), cancer_mlp(), mlp(10), mlp(100), mlp(1000)]
+    if has_census():
+        chosen += [census_pipeline(trees=False), census_pipeline(trees=True, output=trees_output)]
+    return chosen
+
+
 def boosted() -> XGBClassifier:
     return XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.05, n_jobs=THREADS)

@@ -22,10 +22,7 @@ def run(repo: Path) -> None:
         "ratio",
     )
     heading("LIME, one row, against lime's 5,000 samples", "case", *columns)
-    chosen = [cases.mlp(30), cases.cancer_mlp(), cases.mlp(10), cases.mlp(100), cases.mlp(1000)]
-    if cases.has_census():
-        chosen += [cases.census_pipeline(trees=False), cases.census_pipeline(trees=True)]
-    for case in chosen:
+    for case in cases.for_sampling(trees_output="raw"):
         compare(case, repo)
 
 

@@ -13,10 +13,7 @@ from loadtests.bench.measure import duration, heading, line, once, ratio, relati
 
 def run(repo: Path) -> None:
     heading("Sampled SHAP, one row, 100 background rows", "case", "explainer", "time", "error", "whyserve is")
-    chosen = [cases.mlp(30), cases.cancer_mlp(), cases.mlp(10), cases.mlp(100), cases.mlp(1000)]
-    if cases.has_census():
-        chosen += [cases.census_pipeline(trees=False), cases.census_pipeline(trees=True, output="probability")]
-    for case in chosen:
+    for case in cases.for_sampling(trees_output="probability"):
         compare(case, repo)
 
 

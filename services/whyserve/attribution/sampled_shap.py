@@ -38,11 +38,8 @@ class Stage:
             self.prepare, self.finish, self.dtype = np.asarray, model.predictor, np.dtype(float)
             columns, breadth = np.arange(encoder.columns, dtype=np.int32), model.predictor.breadth
         elif isinstance(head, Forest):  # two values of equal rank then count as no difference
-            self.prepare, self.finish, self.dtype = (
-                lambda rows: head.rank(encoder(rows)),
-                head.from_ranks,
-                head.rank_dtype,
-            )
+            self.prepare = lambda rows: head.rank(encoder(rows))
+            self.finish, self.dtype = head.from_ranks, head.rank_dtype
             columns = columns[head.used]
         owners = model.feature_of_column[columns]
         self.order = owners.argsort(kind="stable")
@@ -52,19 +49,13 @@ class Stage:
         breadth = max(len(owners) * self.dtype.itemsize // 4, breadth)
         if fold and encoder.columnwise and np.isfinite(self.background).all():
             if isinstance(head, Linear):
-                self.weights, self.origins, self.finish = (
-                    np.array(head.weights, order="C"),
-                    head(self.background),
-                    np.asarray,
-                )
+                self.weights = np.array(head.weights, order="C")
+                self.origins, self.finish = head(self.background), np.asarray
                 breadth = len(head.bias)
             elif isinstance(head, Graph) and (split := head.split_stem(self.background)):
                 self.weights, bias, tail = split
-                self.origins, self.finish, self.dtype = (
-                    self.background @ self.weights + bias,
-                    tail,
-                    tail.dtype,
-                )
+                self.origins = self.background @ self.weights + bias
+                self.finish, self.dtype = tail, tail.dtype
                 breadth = max(len(bias), tail.breadth)
         self.chunk = chunk_rows(breadth)
 

@@ -31,12 +31,7 @@ class TreeShap:
     def __init__(self, model: Model, column: int, by_path: bool, budget: int) -> None:
         forest = model.predictor.head
         assert isinstance(forest, Forest)
-        self._encoder, self._nodes, self._players = (
-            model.predictor.encoder,
-            forest.nodes,
-            len(model.card.features),
-        )
-        self._forest = forest
+        self._encoder, self._forest, self._players = model.predictor.encoder, forest, len(model.card.features)
         self._paths = paths = paths_of(model, forest)
         self._background_rows = 0 if by_path else len(model.reference.background)
         trees, self._value = forest.adding_to(column)
@@ -63,7 +58,7 @@ class TreeShap:
 
     def _tabulate(self, node: np.ndarray, root: np.ndarray, budget: int) -> tuple[int, tree_tables.Tables]:
         """The most players that a tabled leaf may have within the budget, and the tables."""
-        left, paths = self._nodes.left, self._paths
+        left, paths = self._forest.nodes.left, self._paths
         inner = left[node] != node
         node, root = node[inner], root[inner]
         child = left[node]
@@ -85,7 +80,7 @@ class TreeShap:
             int((child + 2 - root)[kept].max(initial=1)),
         )
         tree_tables.fill(
-            self._nodes,
+            self._forest.nodes,
             paths,
             self._value,
             tables,
@@ -101,7 +96,7 @@ class TreeShap:
         def look_up(block: slice) -> None:
             ranks = np.array(self._forest.rank(self._encoder(rows[block])).T, order="C")
             found = np.zeros((self._players, ranks.shape[1]))
-            tree_tables.look_up(self._nodes, self._paths, self._tables, ranks, found)
+            tree_tables.look_up(self._forest.nodes, self._paths, self._tables, ranks, found)
             values[block] = found.T
 
         def walk(tile: tuple[slice, slice]) -> None:
@@ -109,7 +104,7 @@ class TreeShap:
             ranks = self._forest.rank(self._encoder(rows[block]))
             found = np.zeros((len(ranks), self._players))
             kernel = tree_walks.against_background if self._background_rows else tree_walks.against_shares
-            forest = self._nodes, self._paths, self._value, self._deep_roots[trees], self._tabled, self._depth
+            forest = self._forest.nodes, self._paths, self._value, self._deep_roots[trees], self._tabled, self._depth
             kernel(*forest, *self._constants, ranks, found)
             with lock:
                 values[block] += found

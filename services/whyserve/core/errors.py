@@ -68,6 +68,10 @@ class Unauthenticated(WhyserveError):
     number = 16
 
 
+def cannot_read(path: object, error: OSError, field: str = "") -> NotFound:
+    return NotFound("FILE_NOT_FOUND", f"cannot read {path}: {error.strerror}", field)
+
+
 def quote(value: object) -> str:
     """A caller's value, short enough for a message."""
     text = repr(value)

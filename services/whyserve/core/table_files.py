@@ -14,7 +14,7 @@ from typing import Any
 
 from whyserve.core import limits
 from whyserve.core.columns import MISSING_WORDS, Column, find_names, fold, fold_name
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, listing
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, cannot_read, listing
 from whyserve.core.number_text import looks_numeric, read_numbers
 from whyserve.core.tables import pack_columns, pack_table
 from whyserve.v1 import common_pb2 as pb
@@ -92,7 +92,7 @@ def _read_bytes(path: str | Path) -> bytes:
         limits.require_at_most(Path(path).stat().st_size, limits.FILE_BYTES, "bytes", "split the file", str(path))
         return Path(path).read_bytes()
     except OSError as error:
-        raise NotFound("FILE_NOT_FOUND", f"cannot read {path}: {error.strerror}") from None
+        raise cannot_read(path, error) from None
 
 
 def _read_parquet(path: str | Path, raw: bytes) -> Any:

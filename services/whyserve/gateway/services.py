@@ -5,12 +5,10 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import grpc
-from cachetools import FIFOCache
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
@@ -22,12 +20,12 @@ from whyserve.gateway import catalog
 from whyserve.gateway.calls import ExplainCall, PredictCall, StreamCall, SummaryCall
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.metrics import Metrics
+from whyserve.gateway.repeats import Repeats
 from whyserve.models.repository import Repository
 from whyserve.v1 import attribution_pb2, inference_pb2
 
 T = TypeVar("T")
 _DEVICE = "cpu"
-_REMEMBERED_BYTES = 4096
 _LARGE = 2**16  # bytes of a request from which its decoding leaves the event loop
 log = logging.getLogger(__name__)
 
@@ -36,21 +34,12 @@ async def _run(in_thread: bool, function: Callable[..., T], *arguments: Any) -> 
     return await asyncio.to_thread(function, *arguments) if in_thread else function(*arguments)
 
 
-@dataclass(frozen=True)
-class _Seen:
-    """A small request that the cache answered. If it comes again and the cache holds the same, so is the response."""
-
-    call: ExplainCall
-    answer: tuple[str, bytes]
-    response: attribution_pb2.ExplainResponse
-
-
 class Services:
     """Each call takes its request, and whether that is large."""
 
     def __init__(self, repository: Repository, dispatcher: Dispatcher, metrics: Metrics) -> None:
         self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
-        self._seen: FIFOCache[bytes, _Seen] = FIFOCache(2048)
+        self._repeats = Repeats()
 
     async def _predict(self, request: inference_pb2.PredictRequest, large: bool) -> inference_pb2.PredictResponse:
         started = time.perf_counter()
@@ -65,19 +54,17 @@ class Services:
     async def _explain(self, request: attribution_pb2.ExplainRequest, large: bool) -> attribution_pb2.ExplainResponse:
         started = time.perf_counter()
         raw = b"" if large else request.SerializeToString()
-        seen = self._seen.get(raw)
-        if seen and self._repository.open(request.model).card is seen.call.card:
-            call = seen.call
-        else:
-            seen, call = None, await _run(large, ExplainCall, self._repository, request)
+        repeat = self._repeats.find(raw)
+        if repeat and repeat.call.card is not self._repository.open(request.model).card:
+            repeat = None  # the name stands for another version now
+        call = repeat.call if repeat else await _run(large, ExplainCall, self._repository, request)
         records, hits, engine = await self._dispatcher.explain(call)
-        answer = all(hits) and len(raw) + records.nbytes < _REMEMBERED_BYTES and (engine, records.tobytes())
-        if seen and seen.answer == answer:
-            response = seen.response
+        if repeat and repeat.answers(records, hits, engine):
+            response = repeat.response
         else:
             response = await _run(call.large, call.respond, records, hits, engine)
-            if raw and answer:
-                self._seen[raw] = _Seen(call, answer, response)
+            if raw and all(hits):
+                self._repeats.remember(raw, call, records, response)
         self._time(call, hits if call.use_cache else None, started)
         return response
 

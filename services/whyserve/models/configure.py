@@ -11,7 +11,7 @@ import yaml
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.columns import Column
-from whyserve.core.errors import InvalidArgument, NotFound
+from whyserve.core.errors import InvalidArgument, cannot_read
 from whyserve.models.examples import Examples
 from whyserve.models.manifest import Settings
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
@@ -36,7 +36,7 @@ def gather_settings(settings: Location | Mapping[str, Any] | None, overrides: Ma
     try:
         fields = yaml.load(Path(settings).read_bytes(), _AsTyped)
     except OSError as error:
-        raise NotFound("FILE_NOT_FOUND", f"cannot read {settings}: {error.strerror}") from None
+        raise cannot_read(settings, error) from None
     except yaml.YAMLError as error:
         raise InvalidArgument("UNREADABLE_FILE", f"{settings} is not valid YAML: {error}", "settings") from None
     fields = fields.get("settings", fields) if isinstance(fields, dict) else None

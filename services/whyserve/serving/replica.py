@@ -10,6 +10,7 @@ import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import grpc
@@ -91,24 +92,37 @@ class Replica:
         yield pb.Result(failure=failure, final=True)
 
     def _compute(self, request: pb.ComputeRequest, work: Work) -> pb.ComputeResponse:
-        """Parts with the same task are computed as one; if that fails, each by itself, so that it fails alone."""
-        response, groups = pb.ComputeResponse(), dict[bytes, list[tuple[bytes, pb.Result]]]()
-        for part in request.parts:
-            groups.setdefault(part.task, []).append((part.rows, response.results.add()))
-        for task, members in groups.items():
-            joined = b"".join(rows for rows, _ in members)
-            whole = next(self._results(task, joined, work, stepwise=False))
-            records, start = whole.records, 0
-            for rows, result in members:
-                if len(members) > 1 and whole.HasField("failure"):
-                    result.CopyFrom(next(self._results(task, rows, work, stepwise=False)))
-                    continue
-                result.CopyFrom(whole)
-                if len(members) > 1:
-                    stop = start + len(records) * len(rows) // len(joined)
-                    result.records, result.seconds = records[start:stop], whole.seconds * len(rows) / len(joined)
-                    result.evaluations, start = 0 if start else whole.evaluations, stop
-        return response
+        """Parts with the same task are computed together."""
+        groups: dict[bytes, list[int]] = {}
+        for at, part in enumerate(request.parts):
+            groups.setdefault(part.task, []).append(at)
+        results: dict[int, pb.Result] = {}
+        for task, places in groups.items():
+            results.update(
+                zip(places, self._together(task, [request.parts[at].rows for at in places], work), strict=True)
+            )
+        return pb.ComputeResponse(results=[results[at] for at in range(len(results))])
+
+    def _together(self, task: bytes, parts: list[bytes], work: Work) -> list[pb.Result]:
+        """One result a part. If they fail as one, each is computed by itself, so that it fails alone."""
+        joined = b"".join(parts)
+        whole = next(self._results(task, joined, work, stepwise=False))
+        if len(parts) == 1:
+            return [whole]
+        if whole.HasField("failure"):
+            return [next(self._results(task, rows, work, stepwise=False)) for rows in parts]
+        records = whole.records
+        bounds = [len(records) * end // len(joined) for end in accumulate(map(len, parts), initial=0)]
+        return [
+            pb.Result(
+                records=records[start:stop],
+                evaluations=0 if start else whole.evaluations,
+                engine_version=whole.engine_version,
+                final=True,
+                seconds=whole.seconds * (stop - start) / len(records),
+            )
+            for start, stop in pairwise(bounds)
+        ]
 
     async def _in_thread(self, work: Work, function: Callable[..., T], *arguments: Any) -> T:
         try:

@@ -14,6 +14,7 @@ from whyserve.models.importers.trace import (
     Source,
     Trace,
     Value,
+    categories_unknown,
     class_task,
     own_names,
     unsupported,
@@ -84,7 +85,7 @@ def _code_categories(booster: Any, header: Fields, trace: Trace, values: list[Va
     else:
         if lists:
             problem = f"the booster has {len(lists)} category columns, and the data does not show which they are"
-            raise unsupported(problem, "pass the training DataFrame, with its category columns, to whyserve.add_model")
+            raise categories_unknown(problem)
     categories = dict.fromkeys(native) | dict(zip(columns, lists, strict=False))
     return [
         trace.category_codes(value, categories[at]) if at in categories else value for at, value in enumerate(values)

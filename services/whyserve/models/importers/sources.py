@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from whyserve.core.errors import InvalidArgument, NotFound, WhyserveError
+from whyserve.core.errors import InvalidArgument, WhyserveError, cannot_read
 from whyserve.models.importers.trace import Source, unsupported
 
 # By the package that defines a base class; each module has a `source(model)`.
@@ -39,7 +39,7 @@ def _read(path: Path) -> Any:
         with path.open("rb") as file:
             start = file.read(16).removeprefix(b"\xef\xbb\xbf").lstrip()
     except OSError as error:
-        raise NotFound("FILE_NOT_FOUND", f"cannot read {path}: {error.strerror}", "model") from None
+        raise cannot_read(path, error, "model") from None
     try:
         if path.suffix.lower() == ".onnx":
             return import_module("onnx").load(path)

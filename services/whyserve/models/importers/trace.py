@@ -75,6 +75,10 @@ def unsupported(what: str, advice: str) -> FailedPrecondition:
     return FailedPrecondition("UNSUPPORTED_MODEL", f"{what}; {advice}", "model")
 
 
+def categories_unknown(problem: str) -> FailedPrecondition:
+    return unsupported(problem, "pass the training DataFrame, with its category columns, to whyserve.add_model")
+
+
 def class_task(classes: int) -> TaskKind:
     if classes < 2:
         raise unsupported("the classifier has only one class", "fit it on two or more")

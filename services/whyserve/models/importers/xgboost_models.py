@@ -19,6 +19,7 @@ from whyserve.models.importers.trace import (
     Source,
     Trace,
     Value,
+    categories_unknown,
     class_task,
     own_names,
     unsupported,
@@ -123,7 +124,7 @@ def _categories(stored: dict[str, Any], raw: RawColumn) -> list[Any] | None:
     if offsets and "".join(names).encode().startswith(content) and np.diff(offsets).tolist() in lengths:
         return names
     problem = f"the booster does not record the categories of {raw.name!r} in full"
-    raise unsupported(problem, "pass the training DataFrame, with its category columns, to whyserve.add_model")
+    raise categories_unknown(problem)
 
 
 def _trees(booster: dict[str, Any], rounds: int) -> list[Tree]:
