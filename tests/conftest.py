@@ -49,3 +49,21 @@ def client(repo):
 def add(repo):
     """Adds a model under a fresh name, and gives that name."""
     return lambda *arguments, **keywords: whyserve.add_model(repo, f"m{next(_names)}", *arguments, **keywords).name
+
+
+def pytest_generate_tests(metafunc):
+    """A test that asks for `device` runs on the CPU with and without its own kernels, and on a GPU if there is one."""
+    if "device" in metafunc.fixturenames:
+        import torch
+
+        metafunc.parametrize("device", ["cpu", "cpu-portable", *["cuda"] * torch.cuda.is_available()], indirect=True)
+
+
+@pytest.fixture
+def device(request, monkeypatch):
+    """The portable path is the one that a GPU takes."""
+    import torch
+
+    monkeypatch.setenv("WHYSERVE_DEVICE", request.param.partition("-")[0])
+    with torch.backends.mkldnn.flags(enabled=request.param != "cpu-portable", allow_tf32=None):
+        yield request.param

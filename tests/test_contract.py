@@ -1,6 +1,7 @@
 """What every registered method owes its callers, on every kind of head."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from xgboost import XGBClassifier
 
 import whyserve
+from networks import IMAGES, TEXTS, Residual, reader, tokenizer
 from samples import classes, numbers
 from whyserve.core.methods import METHODS
 
@@ -29,41 +31,74 @@ def repo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     for name, model in MODELS.items():
         whyserve.add_model(folder, name, model.fit(X, classes(Y, 3)), X, LABELS, background=8)
+    whyserve.add_model(folder, "cnn", Residual(), IMAGES, LABELS)
+    whyserve.add_model(folder, "reader", reader(), TEXTS, LABELS, preprocessing=tokenizer())
     return folder
 
 
-@pytest.mark.parametrize("output", [None, "probability"])
-@pytest.mark.parametrize("engine", ["tuned", "reference"])
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("model", MODELS)
-def test_contract(repo, client, model, method, engine, output):
-    def ask(rows, seed=5, asked=client):
-        return asked.explain(model, rows, method, output=output, seed=seed, cache=False, engine=engine, samples=300)
+def cases():
+    """Each method with each kind of model that supports it."""
+    for name, method in METHODS.items():
+        tables = [] if name == "gradcam" else ["network"] if method.needs_gradients else list(MODELS)
+        for model in [*tables, "cnn", *["reader"] * (name not in ("gradcam", "lrp", "guided_backprop"))]:
+            lacks_reference = name == "lrp" or (name == "occlusion" and model != "cnn")
+            for engine, output in product(["tuned", "reference"][: 2 - lacks_reference], [None, "probability"]):
+                by_captum = (name, engine) == ("deeplift", "reference")
+                if not (output and (name == "lrp" or by_captum)) and not (by_captum and model == "reader"):
+                    yield model, name, engine, output
 
-    rows = X[[0, 1, 2, 0]].copy()
+
+@pytest.mark.parametrize(("model", "method", "engine", "output"), list(cases()))
+def test_contract(repo, client, model, method, engine, output):
+    params = {"samples": 300 if model in MODELS else 40} if "samples" in METHODS[method].params.model_fields else {}
+
+    def ask(rows, seed=5, asked=client):
+        return asked.explain(model, rows, method, output=output, seed=seed, cache=False, engine=engine, **params)
+
+    def flat(arrays):
+        return np.concatenate([np.ravel(array) for array in arrays])
+
+    given = {"cnn": IMAGES, "reader": np.array(TEXTS)}.get(model, X)
+    rows = given[[0, 1, 2, 0]].copy()
     before = client.predict(model, rows)
     batch = ask(rows)
-    assert batch.values.shape == batch.std_errors.shape == (4, 14) and np.isfinite(batch.values).all()
-    assert batch.values.any(axis=1).all() and batch.targets == before.labels
-    assert (batch.method, batch.seed, batch.digest, batch.params["samples"]) == (method, 5, before.digest, 300)
+    shapes = [(14,)] * 4 if model in MODELS else [(24, 32)] * 4 if model == "cnn" else [(len(t),) for t in batch.tokens]
+    assert [one.values.shape for one in batch] == [one.std_errors.shape for one in batch] == shapes
+    assert np.isfinite(flat(batch.values)).all() and batch.targets == before.labels
+    assert all(one.values.any() and one.text.startswith("The model predicts") for one in batch)
+    assert (batch.method, batch.seed, batch.digest) == (method, 5, before.digest)
+    assert params.items() <= batch.params.items() and method in client.model(model).methods
     assert batch.output == (output or ("probability" if model == "forest" else "raw"))
+    sums = np.array([one.values.sum() for one in batch])
     if method == "shap":
-        np.testing.assert_allclose(batch.values.sum(axis=1) + batch.base_values, batch.outputs, atol=1e-5)
-    if batch.std_errors.max() > 1e-6:
-        assert not np.allclose(ask(rows, seed=6).values, batch.values)
+        np.testing.assert_allclose(sums + batch.base_values, batch.outputs, atol=1e-5)
+    if method in ("integrated_gradients", "deeplift", "lrp"):
+        np.testing.assert_allclose(sums + batch.base_values - batch.outputs, batch.gaps, atol=1e-5)
+    if flat(batch.std_errors).max() > 1e-6:
+        assert not np.allclose(flat(ask(rows, seed=6).values), flat(batch.values))
     with ThreadPoolExecutor(4) as threads:
-        singles = list(threads.map(ask, rows[::-1]))[::-1]
-    np.testing.assert_allclose([single.values[0] for single in singles], batch.values, atol=1e-6)
-    np.testing.assert_allclose(ask(rows, asked=whyserve.local(repo)).values, batch.values, atol=1e-6)
+        singles = list(threads.map(ask, [rows[at : at + 1] for at in (3, 2, 1, 0)]))[::-1]
+    slack = 1e-6 if model in MODELS else 2e-4 * np.abs(flat(batch.values)).max()
+    np.testing.assert_allclose(flat(single.values[0] for single in singles), flat(batch.values), atol=slack)
+    np.testing.assert_allclose(flat(ask(rows, asked=whyserve.local(repo)).values), flat(batch.values), atol=slack)
     np.testing.assert_array_equal(client.predict(model, rows).scores, before.scores)
-    np.testing.assert_array_equal(rows, X[[0, 1, 2, 0]])
+    np.testing.assert_array_equal(rows, given[[0, 1, 2, 0]])
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_resolved_parameters_give_the_same_answer(client, method):
-    first = client.explain("network", X[:1], method)
-    again = client.explain(first.model, X[:1], first.method, None, first.output, first.seed, **first.params)
+@pytest.mark.parametrize("model", ["network", "cnn", "reader"])
+def test_resolved_parameters_give_the_same_answer_and_a_stream_ends_with_it(client, model, method):
+    inputs = {"cnn": IMAGES, "reader": TEXTS}.get(model, X)[:1]
+    if method not in client.model(model).methods:
+        with pytest.raises(whyserve.InvalidArgument, match=f"{method} cannot explain .*would work: shap, lime, occl"):
+            client.explain(model, inputs, method)
+        return
+    first = client.explain(model, inputs, method)
+    again = client.explain(first.model, inputs, first.method, None, first.output, first.seed, **first.params)
     assert again.cached.all()
+    *earlier, last = client.explain_stream(model, inputs, method=method)
+    assert last.final and not any(step.final for step in earlier)
+    np.testing.assert_allclose(last.values[0], first.values[0], atol=1e-4 * np.abs(first.values[0]).max())
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import whyserve
 from loadtests.redis_server import running_redis
 from servers import X, eventually, fill, metric
 from whyserve.client.requests import explain_request
+from whyserve.core.work import Work
 from whyserve.gateway.calls import ExplainCall
 from whyserve.serving.background import running_server
 from whyserve.serving.launcher import free_port
@@ -48,9 +49,9 @@ def test_answers_live_in_redis(repo, remote, store):
     connection, _ = store
     first = remote.explain("network", X[:2])
     request = explain_request("network", X[:2], None, {})
-    keys = ExplainCall(whyserve.Repository(repo), request).keys(first.engine_version)
+    keys = ExplainCall(whyserve.Repository(repo), request, Work()).keys(first.engine_version)
     assert sorted(connection.keys()) == sorted(keys) and 400 < connection.ttl(keys[0]) <= 500
-    assert not set(keys) & set(ExplainCall(whyserve.Repository(repo), request).keys("another engine"))
+    assert not set(keys) & set(ExplainCall(whyserve.Repository(repo), request, Work()).keys("another engine"))
     second = remote.explain("network", X[:3])
     assert second.cached.tolist() == [True, True, False] and second[0].text == first[0].text
     assert all(remote.explain("network", X[:3]).cached.all() for _ in range(2))

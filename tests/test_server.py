@@ -21,6 +21,7 @@ import whyserve
 from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, fill, is_computing, listener, metric, replica
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
+from whyserve.core.methods import METHODS
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
 from whyserve.serving.background import running_server
 from whyserve.v1 import attribution_pb2, attribution_pb2_grpc
@@ -74,7 +75,7 @@ def test_all_three_clients_agree(server, remote, client):
         summary.importance, np.abs(client.explain("loans", FRAME, target="approved").values).mean(axis=0)
     )
     assert models == remote.models() == client.models() and remote.model("loans") == client.model("loans")
-    assert [method["name"] for method in remote.methods()] == ["shap", "lime"]
+    assert [method["name"] for method in remote.methods()] == list(METHODS)
 
 
 def test_a_half_cached_batch_computes_the_other_half(server, remote):

@@ -13,8 +13,9 @@ _HOMES = {
     "local": "client.local",
     "Client": "client.sync",
     "AsyncClient": "client.aio",
-    "Explanation": "client.results",
-    "Explanations": "client.results",
+    "Explanation": "client.explanations",
+    "Explanations": "client.explanations",
+    "LayerRanking": "client.results",
     "Predictions": "client.results",
     "Summary": "client.results",
     **dict.fromkeys(

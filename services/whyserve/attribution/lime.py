@@ -10,11 +10,11 @@ import numpy as np
 
 from whyserve.attribution.lime_samples import Neighbourhood, match
 from whyserve.attribution.question import Question
-from whyserve.core.methods import LIME_SAMPLES, LimeParams
+from whyserve.core.params import LIME_SAMPLES, LimeParams
 from whyserve.core.task import Slot
 from whyserve.core.work import Work, spans
 from whyserve.models.jit import compiled
-from whyserve.models.model import Model
+from whyserve.models.model import TableModel
 
 _PENALTY = 1.0
 _FAST = {"reassoc", "contract", "nsz"}
@@ -94,7 +94,8 @@ def _fit(same: np.ndarray, outputs: np.ndarray, kernel_width: float) -> tuple[np
     return per_column, np.array([total, mean * total, unexplained * scale**2, variation * scale**2])
 
 
-def explain(model: Model, question: Question, params: LimeParams, work: Work) -> Iterator[None]:
+def explain(model: TableModel, question: Question, params: LimeParams, work: Work) -> Iterator[None]:
+    question.predict(work)
     if params.engine == "reference":
         from whyserve.attribution.reference import explain_with_lime
 

@@ -14,7 +14,8 @@ from scipy.special import ndtr, ndtri
 from whyserve.attribution.randomness import below, draw, fraction
 from whyserve.core.work import Work, spans
 from whyserve.models.jit import compiled
-from whyserve.models.model import Model, Once
+from whyserve.models.model import TableModel
+from whyserve.models.once import Once
 
 _POOL_BYTES = 64 * 2**20
 _POINTS = 512  # quantiles that stand for the distribution within one quartile
@@ -58,7 +59,7 @@ def _quartiles(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarr
     return np.append(edges, np.inf), np.array([len(part) for part in parts]), values
 
 
-def _find_bins(model: Model) -> Bins:
+def _find_bins(model: TableModel) -> Bins:
     rows = model.reference.rows
     first, bounds, cumulative, values = [0], [], [], []
     for column, cells in zip(model.card.columns, np.ascontiguousarray(rows.T), strict=True):
@@ -129,7 +130,7 @@ def match(bins: Bins, drawn: np.ndarray, row: np.ndarray) -> np.ndarray:
 
 
 class Neighbourhood:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TableModel) -> None:
         self._predictor = model.predictor
         self.bins = _find_bins(model)
         self._code_type = np.uint8 if np.diff(self.bins.first).max() <= 256 else np.uint16

@@ -11,19 +11,19 @@ import numpy as np
 from whyserve.attribution.question import Question
 from whyserve.core import limits
 from whyserve.core.errors import FailedPrecondition
-from whyserve.core.methods import LimeParams, ShapParams
+from whyserve.core.params import LimeParams, ShapParams
 from whyserve.core.work import Work
 from whyserve.models.forest import Forest
-from whyserve.models.model import Model
+from whyserve.models.model import TableModel
 
 _global_generator = threading.Lock()
 
 
-def _function(model: Model, target: int, output: str, work: Work) -> Callable[[np.ndarray], np.ndarray]:
+def _function(model: TableModel, target: int, output: str, work: Work) -> Callable[[np.ndarray], np.ndarray]:
     return lambda rows: model.link.select(model.predictor.run(np.asarray(rows, float), work), target, output)
 
 
-def _require_room(cells: int) -> None:
+def require_room(cells: int) -> None:
     advice = "lower `samples`, or use the tuned engine"
     limits.require_at_most(
         cells, limits.REFERENCE_ENGINE_CELLS, "cells for the reference engine", advice, "params.samples"
@@ -31,7 +31,7 @@ def _require_room(cells: int) -> None:
 
 
 @contextmanager
-def _seeded(seed: int, work: Work) -> Iterator[None]:
+def seeded(seed: int, work: Work) -> Iterator[None]:
     """shap draws from numpy's global generator, so its calls take turns and leave it as they found it."""
     while not _global_generator.acquire(timeout=0.05):
         work.check()
@@ -44,7 +44,7 @@ def _seeded(seed: int, work: Work) -> Iterator[None]:
         _global_generator.release()
 
 
-def explain_with_shap(model: Model, question: Question, params: ShapParams, work: Work) -> None:
+def explain_with_shap(model: TableModel, question: Question, params: ShapParams, work: Work) -> None:
     """TreeExplainer where it computes the same quantity, and else KernelExplainer with all features kept."""
     import shap
 
@@ -72,7 +72,7 @@ def explain_with_shap(model: Model, question: Question, params: ShapParams, work
             continue
         features, samples = len(model.card.features), params.samples or 0
         coalitions = min(samples, 2 ** min(features, 30))
-        _require_room(coalitions * len(model.reference.background) * len(model.card.columns))
+        require_room(coalitions * len(model.reference.background) * len(model.card.columns))
         background = shap.utils._legacy.DenseData(
             model.reference.background,
             [feature.name for feature in model.card.features],
@@ -80,7 +80,7 @@ def explain_with_shap(model: Model, question: Question, params: ShapParams, work
         )
         explainer = shap.KernelExplainer(_function(model, target, question.output, work), background)
         for at in positions:
-            with _seeded(question.seed, work):
+            with seeded(question.seed, work):
                 question.values[at] = explainer.shap_values(
                     question.rows[at], nsamples=samples, l1_reg=False, silent=True
                 )
@@ -121,11 +121,11 @@ def _tree_explainer(forest: Forest, column: int, background: np.ndarray | None) 
     return shap.TreeExplainer(ensemble, background, feature_perturbation=mode)
 
 
-def explain_with_lime(model: Model, question: Question, params: LimeParams, work: Work) -> None:
+def explain_with_lime(model: TableModel, question: Question, params: LimeParams, work: Work) -> None:
     from lime.lime_tabular import LimeTabularExplainer
 
     columns = len(model.card.columns)
-    _require_room(4 * (params.samples or 0) * columns)
+    require_room(4 * (params.samples or 0) * columns)
     if np.isnan(model.reference.rows).any() or np.isnan(question.rows).any():
         problem = "the lime package cannot take missing values, in the row or the reference data; use the tuned engine"
         raise FailedPrecondition("UNSUPPORTED_ENGINE", problem, "params.engine")

@@ -10,12 +10,12 @@ import numpy as np
 
 from whyserve.attribution import walks
 from whyserve.attribution.question import Question
-from whyserve.core.methods import ShapParams
+from whyserve.core.params import ShapParams
 from whyserve.core.work import Work, spans
 from whyserve.models.forest import Forest
 from whyserve.models.graphs import Graph
 from whyserve.models.heads import Linear
-from whyserve.models.model import Model
+from whyserve.models.model import TableModel
 from whyserve.models.predictor import chunk_rows
 
 _BATCH_STEPS = 4096
@@ -28,7 +28,7 @@ class Stage:
     That is the first linear layer's output or a forest's ranks, or else the encoded features, or else the raw columns.
     """
 
-    def __init__(self, model: Model, fold: bool = True) -> None:
+    def __init__(self, model: TableModel, fold: bool = True) -> None:
         encoder, head = model.predictor.encoder, model.predictor.head
         self.prepare: Callable[[np.ndarray], np.ndarray] = encoder
         self.finish: Callable[[np.ndarray], np.ndarray] = head
@@ -69,12 +69,9 @@ class Stage:
             yield chunk, self.finish(states)
 
 
-def explain(model: Model, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
+def explain(model: TableModel, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
     rows, players = len(model.reference.background), len(model.card.features)
-    budgets = [params.samples or 0]
-    if question.stepwise or params.tolerance:
-        while budgets[0] // 2 >= 2 * players * max(2, _FIRST_WALKS // rows):
-            budgets.insert(0, budgets[0] // 2)
+    budgets = question.budgets(params.samples or 0, 2 * players * max(2, _FIRST_WALKS // rows), params.tolerance)
 
     def estimate(at: int) -> Iterator[None]:
         stage = model.prepared.get("stage", lambda: Stage(model))

@@ -7,14 +7,15 @@ import numpy as np
 from whyserve.attribution import sampled_shap
 from whyserve.attribution.question import Question
 from whyserve.attribution.tree_shap import TreeShap
-from whyserve.core.methods import ShapParams
+from whyserve.core.params import ShapParams
 from whyserve.core.work import Work, spans
 from whyserve.models.heads import Linear
-from whyserve.models.model import Model
+from whyserve.models.model import TableModel
 from whyserve.models.predictor import chunk_rows
 
 
-def explain(model: Model, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
+def explain(model: TableModel, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
+    question.predict(work)
     additive = model.link.is_native(question.output) and model.predictor.encoder.columnwise
     if params.engine == "reference":
         from whyserve.attribution.reference import explain_with_shap
@@ -28,7 +29,7 @@ def explain(model: Model, question: Question, params: ShapParams, work: Work) ->
         yield from sampled_shap.explain(model, question, params, work)
 
 
-def _explain_trees(model: Model, question: Question, by_path: bool, work: Work) -> None:
+def _explain_trees(model: TableModel, question: Question, by_path: bool, work: Work) -> None:
     for target, at in question.by_target():
         column, sign, offset = model.link.native_view(model.native_width, target)
         engine = TreeShap.of(model, column, by_path)
@@ -36,7 +37,7 @@ def _explain_trees(model: Model, question: Question, by_path: bool, work: Work) 
         question.note(at, "tree_path" if by_path else "tree", offset + sign * engine.base)
 
 
-def _explain_linear(model: Model, head: Linear, question: Question, work: Work) -> None:
+def _explain_linear(model: TableModel, head: Linear, question: Question, work: Work) -> None:
     """A feature's value is its weight times its distance from the background's mean."""
     encoder = model.predictor.encoder
     mean = model.prepared.get("mean features", lambda: encoder(model.reference.background).mean(axis=0))

@@ -9,14 +9,14 @@ from whyserve.attribution import tree_tables, tree_walks
 from whyserve.attribution.tree_paths import Paths, quadrature, shapley_weights, trace_paths
 from whyserve.core.work import THREADS, Work, spans
 from whyserve.models.forest import Forest
-from whyserve.models.model import Model
+from whyserve.models.model import TableModel
 
 TABLE_BYTES = 192 * 2**20  # for all of a model's outputs
 _WORTHWHILE = 0.25  # of the leaves; with fewer in the tables, the walk passes them anyway
 _TILE_VISITS = 2**21  # nodes times rows between two checks for cancellation
 
 
-def paths_of(model: Model, forest: Forest) -> Paths:
+def paths_of(model: TableModel, forest: Forest) -> Paths:
     encoder = model.predictor.encoder
     players = model.feature_of_column[encoder.sources]
     return model.prepared.get("paths", lambda: trace_paths(forest, players, encoder(model.reference.background)))
@@ -24,11 +24,11 @@ def paths_of(model: Model, forest: Forest) -> Paths:
 
 class TreeShap:
     @staticmethod
-    def of(model: Model, column: int, by_path: bool) -> "TreeShap":
+    def of(model: TableModel, column: int, by_path: bool) -> "TreeShap":
         budget = TABLE_BYTES // model.native_width
         return model.prepared.get(("trees", column, by_path), lambda: TreeShap(model, column, by_path, budget))
 
-    def __init__(self, model: Model, column: int, by_path: bool, budget: int) -> None:
+    def __init__(self, model: TableModel, column: int, by_path: bool, budget: int) -> None:
         forest = model.predictor.head
         assert isinstance(forest, Forest)
         self._encoder, self._forest, self._players = model.predictor.encoder, forest, len(model.card.features)

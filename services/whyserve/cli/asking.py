@@ -1,18 +1,27 @@
-"""`predict`, `explain` and `summary`."""
+"""`predict`, `explain`, `summary` and `layers`."""
 
 import json
+import os
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from whyserve.cli.options import client_options, open_client, question_options
+from whyserve.cli.options import client_options, open_client, question_options, target_options
+
+if TYPE_CHECKING:
+    from whyserve.core.card import ModelCard
 
 _PLOTTED = 8
+_inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+_INPUTS = """INPUT is, for a table, a CSV, JSON or Parquet file, '-' for standard input, or JSON itself. For images
+it is picture files or folders. For text it is the texts themselves, or files with one a line or a column `text`."""
 
 
-def _read(argument: str) -> Any:
+def _read_rows(argument: str) -> Any:
     """A file's name as it is, or rows typed as JSON."""
     if not argument.lstrip().startswith(("{", "[")) or not argument.rstrip().endswith(("}", "]")):
         return argument
@@ -22,79 +31,105 @@ def _read(argument: str) -> Any:
         raise click.BadParameter(f"it is not valid JSON: {error}", param_hint="INPUT") from None
 
 
-def _finish(result: Any) -> None:
+def _read(card: "ModelCard", arguments: Sequence[str]) -> tuple[Any, list[str]]:
+    """The inputs, and the names of those that are files of their own."""
+    from whyserve.core.media import TEXT_SUFFIXES, list_pictures, read_texts
+
+    if card.image:
+        files = list_pictures(list(arguments))
+        return files, list(map(str, files))
+    if card.text:
+        texts = []
+        for argument in arguments:
+            named = argument.lower().endswith(TEXT_SUFFIXES) and len(argument.split()) == 1
+            is_file = named or argument == "-" or os.path.isfile(argument)  # noqa: PTH113 (a text may be too long)
+            texts += read_texts(Path(argument))[0] if is_file else [argument]
+        return texts, []
+    if len(arguments) > 1:
+        raise click.UsageError(f"{card.ref} takes a table, so give one INPUT")
+    return _read_rows(arguments[0]), []
+
+
+def _finish(result: Any, names: Sequence[str] = ()) -> None:
     """The good inputs have been shown; the others make the command fail."""
     from whyserve.cli import display
 
-    display.show_row_errors(result.errors)
+    display.show_row_errors(result.errors, names)
     if result.errors:
         sys.exit(1)
 
 
-@click.command()
+@click.command(epilog=_INPUTS)
 @click.argument("model")
-@click.argument("inputs", metavar="INPUT")
+@_inputs_argument
 @client_options
 def predict(
-    model: str, inputs: str, address: str | None, repo: str | None, timeout: float | None, as_json: bool
+    model: str, inputs: Sequence[str], address: str | None, repo: str | None, timeout: float | None, as_json: bool
 ) -> None:
-    """Score each row of INPUT: a CSV, JSON or Parquet file, '-' for standard input, or JSON itself."""
+    """Score each input."""
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        result = client.predict(model, _read(inputs), errors="collect")
+        batch, names = _read(card := client.model(model), inputs)
+        result = client.predict(card.ref, batch, errors="collect")
     if as_json:
-        display.show_json(result.to_dict())
+        display.show_json(result.to_dict() | ({"files": names} if names else {}))
     else:
-        display.show_predictions(result)
-    _finish(result)
+        display.show_predictions(result, names)
+    _finish(result, names)
 
 
-@click.command()
+@click.command(epilog=_INPUTS)
 @click.argument("model")
-@click.argument("inputs", metavar="INPUT")
+@_inputs_argument
 @question_options
 @click.option(
     "--plot-kind",
     type=click.Choice(["bar", "waterfall"]),
-    default="bar",
-    help=f"For the first {_PLOTTED} rows.",
+    help=f"For a table (default: bar) or a text. The first {_PLOTTED} inputs are drawn.",
 )
+@click.option("--overlay", metavar="FILE", help="Also save the one picture, lit up, at its own size.")
 @click.option("--reasons", default=0, type=click.IntRange(0), metavar="K", help="Also list up to K adverse factors.")
 @client_options
 def explain(
     model: str,
-    inputs: str,
+    inputs: Sequence[str],
     address: str | None,
     repo: str | None,
     timeout: float | None,
     as_json: bool,
     plot: str | None,
-    plot_kind: str,
+    plot_kind: str | None,
+    overlay: str | None,
     top: int,
     reasons: int,
     **question: Any,
 ) -> None:
-    """Explain each row of INPUT: a CSV, JSON or Parquet file, '-' for standard input, or JSON itself."""
+    """Explain each input."""
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        result = client.explain(model, _read(inputs), errors="collect", **question)
+        batch, names = _read(card := client.model(model), inputs)
+        if overlay and len(names) != 1:
+            raise click.UsageError("--overlay is for one picture; --plot draws several, and tables and texts")
+        result = client.explain(card.ref, batch, errors="collect", **question)
     good = {at: result[at] for at in range(len(result)) if at not in result.errors}
     if plot and good:  # first, since a reader such as `head` may end the printing
         from whyserve.client.plots import plot_explanations
 
         plot_explanations(list(good.values())[:_PLOTTED], plot, plot_kind, top)
+    if overlay and good:
+        good[0].overlay(overlay)
     if as_json:
-        fields = result.to_dict()
+        fields = result.to_dict() | ({"files": names} if names else {})
         if reasons:
             fields["reasons"] = [
                 list(map(asdict, good[at].reasons(reasons))) if at in good else None for at in range(len(result))
             ]
         display.show_json(fields)
     else:
-        display.show_explanations(list(good.values()), top, reasons)
-    _finish(result)
+        display.show_explanations(list(good.values()), top, reasons, names)
+    _finish(result, names)
 
 
 @click.command()
@@ -119,7 +154,7 @@ def summary(
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        result = client.summarize(model, inputs and _read(inputs), errors="collect", **question)
+        result = client.summarize(model, inputs and _read_rows(inputs), errors="collect", **question)
     if plot:
         result.plot(plot, plot_kind, top)
     if as_json:
@@ -127,3 +162,31 @@ def summary(
     else:
         display.show_summary(result, top)
     _finish(result)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("inputs", metavar="PICTURE...", nargs=-1, required=True)
+@target_options
+@client_options
+def layers(
+    model: str,
+    inputs: Sequence[str],
+    address: str | None,
+    repo: str | None,
+    timeout: float | None,
+    as_json: bool,
+    top: int,
+    **question: Any,
+) -> None:
+    """Rank an image model's layers by how much of a class's evidence they show."""
+    from whyserve.cli import display
+
+    with open_client(address, repo, timeout) as client:
+        batch, names = _read(card := client.model(model), inputs)
+        result = client.rank_layers(card.ref, batch, errors="collect", **question)
+    if as_json:
+        display.show_json(result.to_dict())
+    else:
+        display.show_layers(result, top)
+    _finish(result, names)

@@ -14,10 +14,12 @@ from rich.text import Text
 
 from whyserve.core.columns import Column, format_number
 from whyserve.core.errors import WhyserveError, listing
+from whyserve.core.methods import METHODS
 from whyserve.core.wording import show_number
 
 if TYPE_CHECKING:
-    from whyserve.client.results import Explanation, Predictions, Summary
+    from whyserve.client.explanations import Explanation
+    from whyserve.client.results import LayerRanking, Predictions, Summary
     from whyserve.core.card import ModelCard
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -28,7 +30,9 @@ _HOW = {
     "tree_path": "exact, path-dependent",
     "linear": "exact, in closed form",
     "enumerated": "exact, over all coalitions",
+    "direct": "computed directly",
     "sampled": "sampled",
+    "quadrature": "by quadrature",
     "reference": "by the reference library",
 }
 
@@ -49,9 +53,10 @@ def show_error(error: WhyserveError) -> None:
     click.echo(f"error: {_clean(error)} [{error.reason}]", err=True)
 
 
-def show_row_errors(errors: Mapping[int, WhyserveError]) -> None:
-    for error in list(errors.values())[:_TABLES]:
-        show_error(error)
+def show_row_errors(errors: Mapping[int, WhyserveError], names: Sequence[str]) -> None:
+    for at, error in list(errors.items())[:_TABLES]:
+        message = error.message.replace(f"inputs[{at}]", names[at], 1) if names else error.message
+        show_error(WhyserveError(error.reason, message))
     if len(errors) > _TABLES:
         click.echo(f"error: {len(errors) - _TABLES:,} more rows failed; --json lists them", err=True)
 
@@ -96,6 +101,17 @@ def _coded(code: str, text: str) -> str:
     return f"[{code}] {text}" if code else text
 
 
+def _input(card: "ModelCard") -> str:
+    if card.image is None:
+        return f"text of up to {card.text.max_tokens:,} tokens" if card.text else ""
+    shape, steps = "×".join(map(str, card.image.shape)), card.image.preprocessing
+    if steps is None:
+        return f"preprocessed float arrays of {shape}"
+    resize = "×".join(map(str, steps.resize)) + (" on the shorter side" if len(steps.resize) == 1 else "")
+    mean, std = (", ".join(f"{number:.4g}" for number in numbers) for numbers in (steps.mean, steps.std))
+    return f"pictures, resized to {resize} ({steps.interpolation}), cropped to {shape}; mean {mean}; std {std}"
+
+
 def show_card(card: "ModelCard") -> None:
     say(f"{card.ref}: {card.source}, {card.task}", "bold")
     facts = {
@@ -105,18 +121,24 @@ def show_card(card: "ModelCard") -> None:
         "positive": card.positive_class,
         "threshold": card.threshold,
         "adverse": card.adverse,
-        "reference": f"{card.reference_rows:,} rows, and {card.background_rows} background rows",
+        "input": _input(card),
+        "reference": f"{card.reference_rows:,} "
+        + (f"rows, and {card.background_rows} background rows" if card.columns else f"{card.modality}s"),
+        "methods": ", ".join(card.methods),
+        "layers": card.layers and f"{listing((layer.name for layer in reversed(card.layers)), 8)}; --json gives all",
     }
     for name, fact in facts.items():
         if fact:
             say(f"{name:<10}{fact}")
+    if not card.columns:
+        return
     shown_as = {at: _coded(f.reason_code, f.display_name) for f in card.features for at in f.columns}
     rows = [(column.name, column.kind, _takes(column), shown_as[at]) for at, column in enumerate(card.columns[:_SHOWN])]
     show_table(("column", "kind", "takes", "explained as"), rows)
     _say_more(len(card.columns), _SHOWN, "columns")
 
 
-def show_predictions(result: "Predictions") -> None:
+def show_predictions(result: "Predictions", names: Sequence[str]) -> None:
     good = [at for at in range(len(result)) if at not in result.errors]
     if not good:
         return
@@ -129,42 +151,57 @@ def show_predictions(result: "Predictions") -> None:
             [at, result.labels[at], f"{result.scores[at, result.classes.index(result.labels[at])]:.4f}"]
             for at in good[:_SHOWN]
         ]
-    show_table(["row", *headers], rows, [0, len(headers)])
+    if names:
+        show_table(
+            ["file", *headers], [[names[at], *row[1:]] for at, row in zip(good, rows, strict=False)], [len(headers)]
+        )
+    else:
+        show_table(["row", *headers], rows, [0, len(headers)])
     _say_more(len(good), _SHOWN, "rows")
 
 
 def _show_values(one: "Explanation", top: int) -> None:
+    """The strongest features, or the strongest words in the text's order."""
     account, largest, sampled = one.account, np.abs(one.values).max(), one.algorithm == "sampled"
-    rows = []
-    for at in np.argsort(-np.abs(one.values), kind="stable")[:top]:
-        feature, value = one.batch.card.features[at], one.values[at]
+    card, rows = one.batch.card, []
+    strongest = np.argsort(-np.abs(one.values), kind="stable")[:top]
+    for at in np.sort(strongest) if card.text else strongest:
+        if card.text:
+            what = [one.tokens[at], "{}:{}".format(*one.offsets[at])]
+        else:
+            what = [card.features[at].display_name, account.cells(card.features[at])]
         error = [f"{one.std_errors[at]:.2g}"] if sampled else []
-        rows.append(
-            [feature.display_name, account.cells(feature), show_number(value, "+"), *error, _bar(value, largest)]
-        )
-    numbers = ["effect", "std. error"] if sampled else ["effect"]
-    show_table(["feature", "value", *numbers, ""], rows, range(2, 2 + len(numbers)))
-    _say_more(len(one.values), top, "features")
+        rows.append([*what, show_number(one.values[at], "+"), *error, _bar(one.values[at], largest)])
+    numbers = ["slope" if METHODS[one.batch.method].slopes else "effect", *["std. error"] * sampled]
+    show_table(
+        [*(["word", "at"] if card.text else ["feature", "value"]), *numbers, ""], rows, range(2, 2 + len(numbers))
+    )
+    _say_more(len(one.values), top, "words" if card.text else "features")
 
 
 def _notes(one: "Explanation") -> str:
     batch = one.batch
+    base = f"base {show_number(one.base_value)}, " if METHODS[batch.method].adds_up else ""
     notes = [
         f"{batch.model}, {batch.method} ({_HOW[one.algorithm]})",
-        f"{batch.scale} of {one.target}: base {show_number(one.base_value)}, output {show_number(one.output)}",
+        f"{batch.scale} of {one.target}: {base}output {show_number(one.output)}",
         f"fit {one.fit:.2f}" if np.isfinite(one.fit) else "",
+        f"completeness gap {show_number(one.gap)}" if np.isfinite(one.gap) else "",
+        f"layer {batch.params['layer']}" if batch.params.get("layer") else "",
         "cached" if one.cached else "",
         "" if one.converged else "the tolerance was not reached",
     ]
     return "; ".join(filter(None, notes))
 
 
-def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: int) -> None:
+def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: int, names: Sequence[str] = ()) -> None:
     for one in explanations[:_TABLES]:
-        say(f"Row {one.index}. {one.text}" if len(one.batch) > 1 else one.text, "bold")
-        _show_values(one, top)
+        name = f"{names[one.index]}:" if names else f"Row {one.index}."
+        say(f"{name} {one.text}" if len(one.batch) > 1 else one.text, "bold")
+        if not one.batch.card.image:
+            _show_values(one, top)
         say(_notes(one), "dim")
-        for place, reason in enumerate(one.reasons(reasons), 1):
+        for place, reason in enumerate(one.reasons(reasons) if reasons else [], 1):
             say(f"Reason {place}: {_coded(reason.code, reason.text)}")
         say()
     _say_more(len(explanations), _TABLES, "rows")
@@ -185,3 +222,16 @@ def show_summary(summary: "Summary", top: int) -> None:
     ]
     show_table(("feature", "importance", ""), rows, [1])
     _say_more(len(summary.importance), top, "features")
+
+
+def show_layers(ranking: "LayerRanking", top: int) -> None:
+    if not ranking.layers:
+        return
+    say(f"{ranking.model}: each layer's Grad-CAM for {ranking.target}, summed ({ranking.scale})", "bold")
+    shapes = {layer.name: "×".join(map(str, layer.shape)) for layer in ranking.card.layers}
+    rows = [
+        (name, shapes[name], show_number(value), _bar(value, ranking.importance[0]))
+        for name, value in zip(ranking.layers[:top], ranking.importance, strict=False)
+    ]
+    show_table(("layer", "maps", "importance", ""), rows, [2])
+    _say_more(len(ranking.layers), top, "layers")

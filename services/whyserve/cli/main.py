@@ -1,6 +1,7 @@
 """The `whyserve` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,28 @@ def main() -> None:
     help="Of each service.  [default: half the cores]",
 )
 @click.option("--batching/--no-batching", default=True, help="Let quick calls share a trip to a replica under load.")
-def serve(repo: str, min_replicas: int, max_replicas: int | None, **options: Any) -> None:
+@click.option("--gpus", type=click.IntRange(0), help="For image and text models.  [default: all that are found]")
+@click.option(
+    "--gpu-share",
+    default=defaults.GPU_SHARE,
+    type=click.FloatRange(0.01, 1),
+    help="The part of a GPU that each of their replicas gets.",
+)
+@click.option(
+    "--disable-method",
+    multiple=True,
+    metavar="NAME",
+    help=f"Refuse this method. Repeat it, or list them in {defaults.DISABLED_METHODS_VARIABLE}.",
+)
+def serve(
+    repo: str,
+    min_replicas: int,
+    max_replicas: int | None,
+    gpus: int | None,
+    gpu_share: float,
+    disable_method: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Serve a repository's models until Ctrl-C."""
     from whyserve.gateway.server import Gateway, GatewayOptions
     from whyserve.models.repository import Repository
@@ -71,7 +93,10 @@ def serve(repo: str, min_replicas: int, max_replicas: int | None, **options: Any
         click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
 
     most = max_replicas or max(min_replicas, CORES // 2)
-    platform.serve(Repository(repo), GatewayOptions(**options), min_replicas, most, announce)
+    variable = defaults.DISABLED_METHODS_VARIABLE
+    os.environ[variable] = ",".join([os.environ.get(variable, ""), *disable_method])
+    scale = platform.Scale(min_replicas, most, gpus, gpu_share)
+    platform.serve(Repository(repo), GatewayOptions(**options), scale, announce)
 
 
 @main.command()
@@ -89,5 +114,5 @@ def demo(folder: Path) -> None:
     run(folder)
 
 
-for command in (models.model, asking.predict, asking.explain, asking.summary):
+for command in (models.model, asking.predict, asking.explain, asking.summary, asking.layers):
     main.add_command(command)

@@ -54,7 +54,11 @@ def _report(card: "ModelCard", repo: str) -> None:
 @model.command()
 @click.argument("source")
 @click.option("--name", required=True, help="The model's name; an existing one gets a new version.")
-@click.option("--data", metavar="PATH", help="Reference examples: a CSV, JSON or Parquet file.")
+@click.option(
+    "--data",
+    metavar="PATH",
+    help="Reference examples: a CSV, JSON or Parquet file, a folder of pictures, or a file of texts.",
+)
 @click.option("--label-column", metavar="COL", help="The column of the data that holds true labels.")
 @click.option("--labels", metavar="A,B", help="The class names, in the order of the model's outputs.")
 @click.option(
@@ -62,12 +66,18 @@ def _report(card: "ModelCard", repo: str) -> None:
     type=click.Choice(["binary", "multiclass", "regression"]),
     help="Where a network leaves it open.",
 )
+@click.option(
+    "--preprocessing",
+    metavar="HOW",
+    help='For your own image or text model: imagenet, timm:ID, hf:ID, or JSON such as {"size": 64, "mean": 0.5}.',
+)
 @_settings_options
 def add(source: str, name: str, repo: str, labels: str | None, **options: Any) -> None:
-    """Check the model in the file SOURCE, and store it.
+    """Check the model SOURCE, and store it.
 
-    SOURCE is a pickle or joblib file, an XGBoost or LightGBM model, an .onnx file or a saved
-    torch module. Reading a pickle runs its code, so add only files that you trust.
+    SOURCE is a pickle or joblib file, an XGBoost or LightGBM model, an .onnx file, a saved
+    torch module, or timm:ID or hf:ID, where ID is on the hub or a folder.
+    Reading a pickle runs its code, so add only files that you trust.
     """
     names = labels and [label.strip() for label in labels.split(",")]
     _report(whyserve.add_model(repo, name, source, labels=names or None, **_given(options)), repo)
@@ -118,7 +128,7 @@ def list_models(repo: str, address: str | None, as_json: bool) -> None:
 @click.argument("ref", metavar="MODEL")
 @_catalog_options
 def show(ref: str, repo: str, address: str | None, as_json: bool) -> None:
-    """Describe a version: its columns, labels and settings."""
+    """Describe a version: its inputs, labels, methods, layers and settings."""
     from whyserve.cli import display
 
     with _catalog(repo, address) as client:

@@ -53,20 +53,25 @@ def _parameter_options() -> list[Callable[[F], F]]:
     fields = {name: field for method in METHODS.values() for name, field in method.params.model_fields.items()}
     options = []
     for name, field in fields.items():
-        users = ", ".join(method.name for method in METHODS.values() if name in method.params.model_fields)
+        takers = [method.name for method in METHODS.values() if name in method.params.model_fields]
+        users = "all methods" if len(takers) == len(METHODS) else ", ".join(takers)
         options.append(
             click.option(f"--{name.replace('_', '-')}", metavar="VALUE", help=f"({users}) {field.description}")
         )
     return options
 
 
+target_options = together(
+    click.option("--target", metavar="LABEL", help="The class, or the regression target, to explain."),
+    click.option("--target-index", type=int, metavar="N", help="The same by its position, from 0."),
+    click.option("--output", metavar="NAME", help="raw or probability.  [default: raw, where the model has it]"),
+    click.option("--cache/--no-cache", default=True, help="Use the cache."),
+    click.option("--top", default=15, type=click.IntRange(1, 200), help="Lines to show in tables and plots."),
+)
 question_options = together(
     click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: the best for the model]"),
-    click.option("--target", metavar="LABEL", help="The class, or the regression target, to explain."),
-    click.option("--output", metavar="NAME", help="raw or probability.  [default: raw, where the model has it]"),
+    target_options,
     click.option("--seed", default=0, help="Seeds the sampling."),
-    click.option("--cache/--no-cache", default=True, help="Use the cache."),
     *_parameter_options(),
     click.option("--plot", metavar="FILE", help="Also draw it, as PNG, SVG or PDF."),
-    click.option("--top", default=15, type=click.IntRange(1, 200), help="Features to show in tables and plots."),
 )

@@ -6,9 +6,10 @@ from typing import Any, Self, TypeVar
 import grpc
 
 from whyserve.client.exchanges import Exchange, Exchanges
+from whyserve.client.explanations import Explanations
 from whyserve.client.remote import CHANNEL_OPTIONS, callables
 from whyserve.client.requests import serialize
-from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error
@@ -117,6 +118,11 @@ class AsyncClient:
         **options: Any,
     ) -> Summary:
         return await self._run(self._exchanges.summarize(model, inputs, errors, options), timeout)
+
+    async def rank_layers(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> LayerRanking:
+        return await self._run(self._exchanges.rank_layers(model, inputs, errors, options), timeout)
 
 
 def connect_async(address: str = GRPC_ADDRESS, timeout: float | None = None) -> AsyncClient:

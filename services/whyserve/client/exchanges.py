@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format
 
+from whyserve.client.explanations import Explanations
 from whyserve.client.requests import CardSource, explain_request, predict_request
-from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import Unavailable
 from whyserve.v1 import attribution_pb2, catalog_pb2
@@ -84,3 +85,11 @@ class Exchanges:
         request = yield from self.ask(model, inputs, options)
         response = yield "Summarize", attribution_pb2.SummarizeRequest(request=request)
         return Summary((yield from self._card(response.provenance.model, response.provenance.digest)), response, errors)
+
+    def rank_layers(
+        self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
+    ) -> Exchange[LayerRanking]:
+        request = yield from self.ask(model, inputs, options)
+        response = yield "RankLayers", attribution_pb2.RankLayersRequest(request=request)
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return LayerRanking(card, response, errors)

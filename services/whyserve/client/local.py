@@ -11,7 +11,8 @@ from whyserve.core import defaults
 from whyserve.core.work import Work
 from whyserve.gateway import catalog
 from whyserve.gateway.cache import MemoryCache, assemble
-from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall, SummaryCall
+from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
+from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.models.repository import Repository
 from whyserve.serving.worker import Worker, engine_version
 
@@ -33,7 +34,7 @@ class _InProcess:
         if not call.use_cache:
             return self._compute(call, call.rows, work), [False] * len(call.rows)
         keys = call.keys(engine_version())
-        records, hits = assemble(self._cache.read(keys), call.width)
+        records, hits = assemble(self._cache.read(keys), call.width, call.task.dtype)
         missed = [at for at, hit in enumerate(hits) if not hit]
         records[missed] = self._compute(call, call.rows[missed], work)
         self._cache.write([keys[at] for at in missed], records[missed])
@@ -45,19 +46,19 @@ class _InProcess:
 
     def _answer(self, name: str, request: Any, work: Work) -> Any:
         if name == "Predict":
-            prediction = PredictCall(self._repository, request)
+            prediction = PredictCall(self._repository, request, work)
             return prediction.respond(self._compute(prediction, prediction.rows, work))
         if name == "Explain":
-            explanation = ExplainCall(self._repository, request)
+            explanation = ExplainCall(self._repository, request, work)
             return explanation.respond(*self._explain(explanation, work), engine_version())
-        if name == "Summarize":
-            summary = SummaryCall(self._repository, request)
+        if name in ("Summarize", "RankLayers"):
+            summary = (SummaryCall if name == "Summarize" else RankingCall)(self._repository, request, work)
             return summary.summarize(self._explain(summary, work)[0], engine_version())
         return catalog.CALLS[name](self._repository, request)
 
     def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
-        call = StreamCall(self._repository, request)
         with Work(timeout) as work:
+            call = StreamCall(self._repository, request, work)
             steps = self._worker.refine(call.task, call.rows, work) if len(call.rows) else [(call.no_records, True)]
             for records, final in steps:
                 yield call.step(records, final, engine_version())

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,15 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from whyserve.client.results import Explanation, File, Summary
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, quote
+from whyserve.client.explanations import Explanation
+from whyserve.client.media_plots import DOWN, UP, draw_pictures, draw_texts, literal
+from whyserve.client.results import File, Summary, save
+from whyserve.core.errors import InvalidArgument, choices, quote
+from whyserve.core.methods import METHODS
 from whyserve.core.wording import show_number
 
-_UP, _DOWN, _GREY = "#d1495b", "#2e6f95", "#9a9a9a"
+_GREY = "#9a9a9a"
 _DOTS = 2000
-
-
-def _literal(text: str, width: int = 48) -> str:
-    """A user's text, kept from being read as a formula."""
-    text = " ".join(text.split())
-    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
 
 
 def _figure(kind: str, kinds: Sequence[str], lines: Sequence[int]) -> tuple[Figure, list[Any]]:
@@ -37,33 +33,30 @@ def _figure(kind: str, kinds: Sequence[str], lines: Sequence[int]) -> tuple[Figu
     return figure, panels
 
 
-def _save(figure: Figure, file: File) -> Figure:
-    if file is not None:
-        try:
-            figure.savefig(Path(file))
-        except OSError as error:
-            raise FailedPrecondition("CANNOT_WRITE", f"cannot write {file}: {error.strerror}") from None
-        except ValueError as error:
-            raise InvalidArgument("INVALID_PARAMETER", f"cannot write {file}: {error}", "file") from None
+def plot_explanations(explanations: Sequence[Explanation], file: File, kind: str | None, top: int) -> Figure:
+    card, method = explanations[0].batch.card, METHODS[explanations[0].batch.method]
+    if (card.image and kind) or (kind == "waterfall" and not method.adds_up):
+        problem = "an image is drawn as itself" if card.image else f"the values of {method.name} do not add up"
+        raise InvalidArgument("INVALID_PARAMETER", f"kind: {problem}; leave it out", "kind")
+    if kind is None and card.modality != "table":
+        figure = (draw_pictures if card.image else draw_texts)(explanations)
+    else:
+        lines = [min(len(one.values), top + 1) for one in explanations]
+        figure, panels = _figure(kind or "bar", ("bar", "waterfall"), lines)
+        for axes, one in zip(panels, explanations, strict=True):
+            _draw_explanation(axes, one, kind == "waterfall", top)
+    save(figure.savefig, file)
     return figure
-
-
-def plot_explanations(explanations: Sequence[Explanation], file: File, kind: str, top: int) -> Figure:
-    figure, panels = _figure(kind, ("bar", "waterfall"), [min(len(one.values), top + 1) for one in explanations])
-    for axes, one in zip(panels, explanations, strict=True):
-        _draw_explanation(axes, one, kind == "waterfall", top)
-    return _save(figure, file)
 
 
 def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) -> None:
     batch, account = one.batch, one.account
     order = np.argsort(-np.abs(one.values), kind="stable")
     shown, rest = (order, order[:0]) if len(order) <= top + 1 else (order[:top], order[top:])
-    features = [batch.card.features[at] for at in shown]
-    names = [_literal(f"{feature.display_name} = {account.cells(feature)}") for feature in features]
+    names = [literal(account.fact(at)) for at in shown]
     values, errors = one.values[shown], np.nan_to_num(one.std_errors[shown])
     if len(rest):
-        names.append(f"{len(rest)} other features")
+        names.append(f"{len(rest)} other {'words' if batch.card.text else 'features'}")
         values, errors = np.append(values, one.values[rest].sum()), np.append(errors, 0)
     starts = one.base_value + values[::-1].cumsum()[::-1] - values if waterfall else np.zeros(len(values))
     spread = 1.96 * errors if errors.any() and not waterfall else None
@@ -72,7 +65,7 @@ def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) ->
         values,
         0.7,
         starts,
-        color=np.where(values > 0, _UP, _DOWN),
+        color=np.where(values > 0, UP, DOWN),
         xerr=spread,
         ecolor="#444",
     )
@@ -81,18 +74,18 @@ def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) ->
     axes.use_sticky_edges = False
     axes.margins(x=0.15, y=0.02)
     axes.axvline(one.base_value if waterfall else 0, color=_GREY, linewidth=0.8)
-    caption = f"effect on {_literal(str(one.target))} ({batch.scale})" + (
+    caption = f"effect on {literal(str(one.target))} ({batch.scale})" + (
         ", with 95% intervals" if spread is not None else ""
     )
     if waterfall:
         end = one.base_value + values.sum()
         axes.axvline(end, color=_GREY, linewidth=0.8, linestyle="--")
-        whose = "output" if batch.method == "shap" else "local model's output"
+        whose = {"shap": "output", "lime": "local model's output"}.get(batch.method, "values' sum")
         journey = f"from the base {show_number(one.base_value)} to the {whose} {show_number(end)}"
-        caption = f"{batch.scale} of {_literal(str(one.target))}: {journey}"
+        caption = f"{batch.scale} of {literal(str(one.target))}: {journey}"
     axes.set_xlabel(caption)
     axes.set_title(
-        textwrap.fill(_literal(f"{batch.model} by {batch.method}: predicted {one.predicted}", 120), 70),
+        textwrap.fill(literal(f"{batch.model} by {batch.method}: predicted {one.predicted}", 120), 70),
         loc="left",
         fontsize=11,
     )
@@ -101,9 +94,9 @@ def _draw_explanation(axes: Any, one: Explanation, waterfall: bool, top: int) ->
 def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
     order = np.argsort(-summary.importance, kind="stable")[:top]
     figure, (axes,) = _figure(kind, ("beeswarm", "bar"), [len(order) * 4 // 3])
-    effect = f"effect on {_literal(str(summary.target))} ({summary.scale})"
+    effect = f"effect on {literal(str(summary.target))} ({summary.scale})"
     if kind == "bar":
-        bars = axes.barh(range(len(order)), summary.importance[order], 0.7, color=_DOWN)
+        bars = axes.barh(range(len(order)), summary.importance[order], 0.7, color=DOWN)
         axes.bar_label(bars, [show_number(value) for value in summary.importance[order]], padding=3, fontsize=9)
         axes.set_xlabel(f"mean absolute {effect}")
     else:
@@ -125,9 +118,10 @@ def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
         )
         scale.set_ticklabels(["low", "high"])
         axes.set_xlabel(effect)
-    axes.set_yticks(range(len(order)), [_literal(summary.card.features[at].display_name) for at in order])
+    axes.set_yticks(range(len(order)), [literal(summary.card.features[at].display_name) for at in order])
     axes.set_title(f"{summary.model} by {summary.method}, {len(summary.values):,} inputs", loc="left", fontsize=11)
-    return _save(figure, file)
+    save(figure.savefig, file)
+    return figure
 
 
 def _swarm(values: np.ndarray, reach: float) -> np.ndarray:

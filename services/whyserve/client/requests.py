@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,42 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import InvalidArgument, quote
+from whyserve.core.media import as_array, pack_images, read_texts
+from whyserve.core.params import BASELINES
 from whyserve.core.table_files import pack_file
-from whyserve.core.tables import pack_table
+from whyserve.core.tables import is_frame, pack_table
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
 CardSource = Callable[[], ModelCard]
-"""Asked only for inputs that cannot be packed without the model's columns."""
+"""Asked only for inputs that cannot be packed without knowing the model."""
+
+
+def _modality(inputs: Any, card: CardSource) -> str:
+    """Numbers tell by their shape. A string may be a text, a picture's path or a table's, so then the model decides."""
+    first = inputs[0] if isinstance(inputs, list | tuple) and inputs else inputs
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub":
+        plain = "image" if inputs.ndim == 4 else "table" if inputs.ndim < 3 and inputs.dtype != np.uint8 else None
+    elif is_frame(inputs) or isinstance(first, Mapping):
+        plain = None if len(inputs.columns if is_frame(inputs) else first) == 1 or "text" in first else "table"
+    else:
+        plain = "image" if isinstance(first, bytes) else "table" if isinstance(first, list | tuple | Real) else None
+    return plain or card().modality
 
 
 def _pack(inputs: Any, into: common_pb2.Inputs, card: CardSource) -> None:
-    into.table.SetInParent()
+    inputs = as_array(inputs)
     try:
-        if isinstance(inputs, str | os.PathLike):
+        modality = _modality(inputs, card)
+        if modality == "image":
+            pack_images(inputs, into.images)
+        elif modality == "text":
+            into.texts.SetInParent()
+            into.texts.texts.extend(read_texts(inputs)[0])
+        elif isinstance(inputs, str | os.PathLike):
+            into.table.SetInParent()
             pack_file(os.fspath(inputs), card().columns, into.table)
         else:
+            into.table.SetInParent()
             pack_table(inputs, into.table, lambda: [column.name for column in card().columns])
     except (OverflowError, ValueError) as error:  # a number past float64, or text that is no Unicode
         raise InvalidArgument("MALFORMED_INPUTS", f"inputs: {error}", "inputs") from None
@@ -37,6 +59,13 @@ def _whole(name: str, value: object, bits: int) -> int:
             name,
         )
     return int(value)
+
+
+def _is_input(baseline: Any) -> bool:
+    """Whether a baseline is a row, an image or their file, and no name or number."""
+    if isinstance(baseline, str):
+        return baseline not in BASELINES and os.path.isfile(baseline)  # noqa: PTH113 (it takes a string of any length)
+    return baseline is not None and not isinstance(baseline, Real)
 
 
 def predict_request(model: object, inputs: Any, card: CardSource) -> inference_pb2.PredictRequest:
@@ -67,10 +96,16 @@ def explain_request(
         request.target = str(target)
     if target_index is not None:
         request.target_index = _whole("target_index", target_index, 31)
+    if _is_input(params.get("baseline")):
+        _pack(params.pop("baseline"), request.baseline, card)
     for name, value in params.items():
         try:
             if value is not None:
-                request.params[name] = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+                request.params[name] = (
+                    np.asarray(value).tolist()
+                    if isinstance(value, np.generic | np.ndarray | tuple | list | range)
+                    else value
+                )
         except (ValueError, TypeError, OverflowError):
             raise InvalidArgument(
                 "INVALID_PARAMETER", f"parameter {name}: cannot send {quote(value)}", f"params.{name}"

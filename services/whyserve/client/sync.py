@@ -5,7 +5,8 @@ from contextlib import closing
 from typing import Any, Protocol, Self, TypeVar
 
 from whyserve.client.exchanges import Exchange, Exchanges
-from whyserve.client.results import Explanations, OnErrors, Predictions, Summary
+from whyserve.client.explanations import Explanations
+from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.core.card import Label, ModelCard
 from whyserve.v1 import attribution_pb2
 
@@ -24,8 +25,9 @@ class Client:
     """Made by `connect` or `local`. Threads may share it.
 
     `model` is "name:version", or "name" for the promoted version. `inputs` is a DataFrame, an
-    array in the model's column order, a list of dicts, or a CSV, JSON or Parquet file. A bad
-    input raises its error unless `errors="collect"`. `timeout` is in seconds, and stops the work.
+    array in the model's column order, a list of dicts, or a CSV, JSON or Parquet file; or a list
+    of pictures or texts. A bad input raises its error unless `errors="collect"`. `timeout` is in
+    seconds, and stops the work.
     """
 
     def __init__(self, transport: Transport, timeout: float | None = None) -> None:
@@ -79,7 +81,7 @@ class Client:
         timeout: float | None = None,
         **params: Any,
     ) -> Explanations:
-        """Explains each input: by default its predicted class, on the raw output, by SHAP.
+        """Explains each input: by default its predicted class, on the raw output, by the best method for the model.
 
         `params` are the method's own, and `target_index`, which picks the target by position.
         """
@@ -122,3 +124,9 @@ class Client:
     ) -> Summary:
         """Ranks the features over `inputs`, or else over the model's reference rows. It takes `explain`'s keywords."""
         return self._run(self._exchanges.summarize(model, inputs, errors, options), timeout)
+
+    def rank_layers(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> LayerRanking:
+        """Ranks an image model's layers by how much of the evidence for `target` they show."""
+        return self._run(self._exchanges.rank_layers(model, inputs, errors, options), timeout)

@@ -1,5 +1,6 @@
 """A model version as callers see it. The fields are described in catalog.proto."""
 
+import math
 from functools import cached_property
 from typing import Literal
 
@@ -8,12 +9,14 @@ from google.protobuf import json_format
 from whyserve.core.columns import Column, Frozen, fold, format_number
 from whyserve.core.decoding import Decoder
 from whyserve.core.errors import InvalidArgument, choices, quote
+from whyserve.core.pictures import ImageInput
 from whyserve.v1 import catalog_pb2 as pb
 
 Label = str | int | float | bool
 TaskKind = Literal["binary", "multiclass", "regression"]
 LabelType = Literal["str", "int", "float", "bool"]
-Family = Literal["trees", "linear", "onnx"]
+Family = Literal["trees", "linear", "onnx", "torch"]
+Modality = Literal["table", "image", "text"]
 
 
 class Feature(Frozen):
@@ -29,6 +32,16 @@ class Output(Frozen):
     scale: str
 
 
+class TextInput(Frozen):
+    max_tokens: int
+    fillers: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
+
+
+class Layer(Frozen):
+    name: str
+    shape: tuple[int, int, int]
+
+
 class ModelCard(Frozen):
     name: str
     version: int
@@ -36,8 +49,11 @@ class ModelCard(Frozen):
     source: str
     family: Family
     task: TaskKind
-    columns: tuple[Column, ...]
-    features: tuple[Feature, ...]
+    modality: Modality = "table"
+    columns: tuple[Column, ...] = ()
+    features: tuple[Feature, ...] = ()
+    image: ImageInput | None = None
+    text: TextInput | None = None
     labels: tuple[str, ...]
     label_type: LabelType
     outputs: tuple[Output, ...]
@@ -47,6 +63,10 @@ class ModelCard(Frozen):
     background_rows: int = 0
     reference_rows: int = 0
     exact_trees: bool = False
+    methods: tuple[str, ...] = ()
+    refusals: dict[str, str] = {}  # noqa: RUF012
+    layers: tuple[Layer, ...] = ()
+    default_layer: str = ""
 
     @property
     def ref(self) -> str:
@@ -54,6 +74,16 @@ class ModelCard(Frozen):
 
     def __str__(self) -> str:
         return self.ref
+
+    def __hash__(self) -> int:
+        return hash((self.ref, self.digest))
+
+    @cached_property
+    def row_width(self) -> int:
+        """The numbers in a decoded input. A text's are its tokens, then the word of each, both padded with -1."""
+        return (
+            math.prod(self.image.shape) if self.image else 2 * self.text.max_tokens if self.text else len(self.columns)
+        )
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -64,6 +94,12 @@ class ModelCard(Frozen):
         """Each label as the model's own value, under its text."""
         read = {"str": str, "int": int, "float": float, "bool": lambda text: text == "True"}[self.label_type]
         return {label: read(label) for label in self.labels}  # type: ignore[operator]
+
+    def short_label(self, label: str) -> str:
+        """An image class such as "tabby, tabby cat" by its first name, if that is enough to find it."""
+        first = label.partition(", ")[0]
+        alone = self.image is not None and sum(first in other.split(", ") for other in self.labels) == 1
+        return first if alone else label
 
     @property
     def score_scale(self) -> str:
@@ -79,11 +115,12 @@ class ModelCard(Frozen):
 
 
 def find_label(labels: tuple[str, ...], label: object, field: str) -> int:
-    """A label's position, whether it came as 1, 1.0, "1" or in another letter case."""
+    """A label's position, whether it came as 1, 1.0, "1", in another letter case, or as one of its synonyms."""
     text = str(label)
     if text in labels:
         return labels.index(text)
     matches = [index for index, known in enumerate(labels) if _loosely(known) == _loosely(text)]
+    matches = matches or [index for index, known in enumerate(labels) if fold(text) in fold(known).split(", ")]
     if len(matches) != 1:
         raise InvalidArgument("UNKNOWN_TARGET", f"{field}: no label is {quote(text)}; {choices(text, labels)}", field)
     return matches[0]

@@ -16,7 +16,7 @@ from whyserve.core.columns import (
     missing_columns,
 )
 from whyserve.core.errors import InvalidArgument, WhyserveError, choices, listing, quote
-from whyserve.core.tensors import unpack_matrix
+from whyserve.core.tensors import unpack
 from whyserve.v1 import common_pb2 as pb
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -52,7 +52,7 @@ class Decoder:
     def decode(self, table: pb.Table, bounded: bool = True) -> tuple[np.ndarray, RowErrors]:
         """The rows, and an error for each one that the model cannot take."""
         singles = list(table.columns)
-        matrix = unpack_matrix(table.matrix) if table.HasField("matrix") else None
+        matrix = unpack(table.matrix, ("rows", "columns"), "inputs.table.matrix") if table.HasField("matrix") else None
         count = _count_rows(matrix, singles)
         sent = len(singles) + len(table.matrix_columns)
         limits.require_at_most(sent, limits.SENT_COLUMNS, "columns", "send only the model's columns")
@@ -177,8 +177,12 @@ def _count_rows(matrix: np.ndarray | None, singles: list[pb.Column]) -> int:
     if len(counts) > 1:
         raise _malformed(f"the columns differ in length ({listing(sorted(counts))})")
     if not any(counts):
-        raise InvalidArgument("NO_INPUTS", "inputs: the batch has no rows; send at least one", "inputs")
+        raise no_inputs()
     return counts.pop()
+
+
+def no_inputs() -> InvalidArgument:
+    return InvalidArgument("NO_INPUTS", "inputs: the batch is empty; send at least one", "inputs")
 
 
 def _malformed(problem: str) -> InvalidArgument:

@@ -87,7 +87,7 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 
 def choices(given: str, allowed: Sequence[str]) -> str:
     """What is allowed in place of `given`, with the likely one first."""
-    close = difflib.get_close_matches(given[:60], allowed[:200], n=1)
+    close = difflib.get_close_matches(given[:60], allowed[:1000], n=1)
     hint = f"did you mean {quote(close[0])}? " if close else ""
     return f"{hint}Choose from: {listing(allowed)}"
 

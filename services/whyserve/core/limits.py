@@ -11,17 +11,28 @@ SENT_COLUMNS = 20_000
 SAMPLES = 1_048_576
 REFERENCE_ENGINE_CELLS = 20_000_000  # what shap and lime may hold at once
 FILE_BYTES = 512 * 2**20
+PIXELS = 64_000_000  # of a picture
+IMAGE_SIDE = 4_096  # of a model's input
+IMAGE_CELLS = 30_000_000  # images times the numbers in each, or in its answer where those are more
+CHARACTERS = 200_000  # of a text
+TOKENS = 4_096
+SEGMENTS = 1_000
+STEPS = 4_096
+OVERLAY_SIDE = 1_024  # of one that the server draws
 
 BACKGROUND_ROWS = 100
 REFERENCE_ROWS = 50_000
 REFERENCE_CELLS = 5_000_000
+REFERENCE_MEDIA = 2_000
+REFERENCE_MEDIA_BYTES = 256 * 2**20
 SUMMARY_ROWS = 500
 
 GATEWAY_CALLS = 512  # waiting or running, for each service
-GATEWAY_CELLS = 8 * CELLS
+GATEWAY_BYTES = 256_000_000  # of their rows
 REPLICA_CALLS = 8
 QUEUED_CALLS = 256  # in Serve, which lets a burst overshoot it; the gateway's bound is exact
 MODELS_PER_REPLICA = 16
+MEDIA_MODELS_PER_REPLICA = 4
 MODEL_LABELS = 200  # distinct values of the metrics' `model` label
 
 GRPC_OPTIONS = (

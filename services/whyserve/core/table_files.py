@@ -63,16 +63,12 @@ def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table) -> N
 
 def read_file(path: str | Path, expected: Sequence[str]) -> Any:
     """A `Sheet`, or what a JSON or Parquet file holds. `expected` names help to find the header."""
-    raw = _read_bytes(path)
+    raw = read_bytes(path)
     if raw.startswith(b"PAR1"):
         return _read_parquet(path, raw)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise _unreadable(path, "is a workbook or an archive; save the sheet as 'CSV UTF-8'")
-    try:
-        text = raw.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise _unreadable(path, f"is not UTF-8 text (line {line}); save it as 'CSV UTF-8'") from None
+    text = decode_text(path, raw, "'CSV UTF-8'")
     try:
         if Path(path).suffix.lower() == ".jsonl":
             return [json.loads(line) for line in text.split("\n") if line.strip()]
@@ -85,7 +81,15 @@ def read_file(path: str | Path, expected: Sequence[str]) -> Any:
         raise _unreadable(path, f"is not valid CSV: {error}") from None
 
 
-def _read_bytes(path: str | Path) -> bytes:
+def decode_text(path: str | Path, raw: bytes, form: str = "UTF-8") -> str:
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise _unreadable(path, f"is not UTF-8 text (line {line}); save it as {form}") from None
+
+
+def read_bytes(path: str | Path) -> bytes:
     if str(path) == "-":
         return sys.stdin.buffer.read()
     try:

@@ -1,16 +1,27 @@
 """What the gateway asks of a service, and the records that come back."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+
+from whyserve.core.card import ModelCard
 from whyserve.core.columns import Frozen
+from whyserve.core.methods import LAYER_RANKING, METHODS
+from whyserve.core.params import GIVEN
 
 Service = Literal["inference", "attribution"]
 SERVICES: tuple[Service, ...] = ("inference", "attribution")
 SECRET_HEADER = "whyserve-secret"
-ALGORITHMS = ("tree", "tree_path", "linear", "enumerated", "sampled", "reference")
-EXACT_ALGORITHMS = frozenset(ALGORITHMS[:4])
+ALGORITHMS = ("tree", "tree_path", "linear", "enumerated", "direct", "sampled", "quadrature", "reference")
+EXACT_ALGORITHMS = frozenset(ALGORITHMS[:5])
+
+
+def application(service: Service, media: bool) -> str:
+    """Images and texts have replicas of their own, so that their slow calls hold up no table's."""
+    return f"media-{service}" if media else service
 
 
 class Task(Frozen):
@@ -19,6 +30,7 @@ class Task(Frozen):
     service: Service
     model: str
     digest: str
+    media: bool = False
     method: str = "predict"
     params: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
     target: int | None = None
@@ -34,9 +46,22 @@ class Task(Frozen):
         """The same for tasks that take about equally long."""
         return self.model_dump_json(exclude={"target", "seed"})
 
+    @cached_property
+    def application(self) -> str:
+        return application(self.service, self.media)
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """That of its rows and its records."""
+        return np.dtype(np.float32 if self.media else float)
+
+    @property
+    def brings_baseline(self) -> bool:
+        return self.params.get("baseline") == GIVEN
+
 
 class Slot(IntEnum):
-    """The head of an explanation's record. The values follow, then their standard errors.
+    """The head of an explanation's record. The planes of its `Layout` follow.
 
     A prediction's record is the predicted class, then the scores.
     """
@@ -47,9 +72,34 @@ class Slot(IntEnum):
     OUTPUT = 3
     BASE = 4
     FIT = 5
-    EVALUATIONS = 6
-    ALGORITHM = 7
-    CONVERGED = 8
+    GAP = 6
+    EVALUATIONS = 7
+    ALGORITHM = 8
+    CONVERGED = 9
 
 
 HEAD = len(Slot)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The values, then perhaps their standard errors, then perhaps each pixel's superpixel: `size` numbers each."""
+
+    size: int
+    planes: int
+
+    @staticmethod
+    def of(card: ModelCard, method: str) -> "Layout":
+        if method == LAYER_RANKING.name:
+            return Layout(len(card.layers), 1)
+        if card.image:
+            return Layout(card.image.height * card.image.width, METHODS[method].planes)
+        return Layout(card.text.max_tokens if card.text else len(card.features), 2)
+
+    @property
+    def width(self) -> int:
+        return HEAD + self.planes * self.size
+
+    def plane(self, number: int) -> slice:
+        """Empty past the last."""
+        return slice(HEAD + number * self.size, HEAD + (number + 1) * self.size)

@@ -1,6 +1,7 @@
 """Arrays on the wire."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,15 +19,15 @@ def pack(array: np.ndarray, tensor: pb.Tensor) -> None:
     tensor.data = array.astype(_DTYPES[dtype], copy=False).tobytes()
 
 
-def unpack_matrix(tensor: pb.Tensor) -> np.ndarray:
-    """A read-only view of a tensor that must have two axes."""
+def unpack(tensor: pb.Tensor, axes: Sequence[str] | None = None, field: str = "") -> np.ndarray:
+    """A read-only view of a tensor, which must have the named `axes` if they are given."""
     dtype, shape, data = _DTYPES.get(tensor.dtype), tuple(tensor.shape), tensor.data
     if dtype is None:
         problem = "dtype must be DATA_TYPE_FLOAT32 or DATA_TYPE_FLOAT64"
-    elif len(shape) != 2 or min(shape) < 0 or max(shape) >= 2**31:
-        problem = f"shape must be [rows, columns]; got {quote(list(shape))}"
+    elif len(shape) != len(axes or shape) or not all(0 <= length < 2**31 for length in shape):
+        problem = f"shape must be [{', '.join(axes or ())}]; got {quote(list(shape))}"
     elif math.prod(shape) * dtype.itemsize != len(data):
         problem = f"shape {list(shape)} needs {math.prod(shape) * dtype.itemsize} bytes; got {len(data)}"
     else:
         return np.frombuffer(data, dtype).reshape(shape)
-    raise InvalidArgument("MALFORMED_INPUTS", f"inputs.table.matrix: {problem}", "inputs.table.matrix")
+    raise InvalidArgument("MALFORMED_INPUTS", f"{field}: {problem}", field)

@@ -24,6 +24,8 @@ class Work:
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._cancelled = False
         self.evaluations = 0
+        self.seconds_elsewhere = 0.0
+        """Spent on a device's threads, which the caller's own processor time does not show."""
 
     def __enter__(self) -> "Work":
         return self

@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import grpc
 import numpy as np
+from cachetools import FIFOCache
 
 from whyserve.core import limits
 from whyserve.core.errors import ResourceExhausted, Unavailable, WhyserveError
-from whyserve.core.task import SECRET_HEADER, SERVICES, Service, Task
+from whyserve.core.task import SECRET_HEADER, Task
 from whyserve.gateway.metrics import Metrics
 from whyserve.internal.v1 import worker_pb2 as pb
 from whyserve.internal.v1.worker_pb2_grpc import WorkerServiceStub
@@ -31,6 +33,7 @@ class Reply:
     seconds: float
     """What the replica spent computing."""
     final: bool
+    device: str
 
 
 class Backend:
@@ -39,19 +42,21 @@ class Backend:
     def __init__(self, address: str, secret: str, metrics: Metrics) -> None:
         self._channel = grpc.aio.insecure_channel(address, limits.GRPC_OPTIONS + _OPTIONS)
         self._stub, self._metrics = WorkerServiceStub(self._channel), metrics
-        self._metadata = {service: (("application", service), (SECRET_HEADER, secret)) for service in SERVICES}
+        self._metadata = cache(lambda application: (("application", application), (SECRET_HEADER, secret)))
+        self.devices: FIFOCache[str, str] = FIFOCache(1024)
+        """Where each version last ran."""
         self.engine = ""
         """The engine that the attribution replicas last reported."""
 
     async def compute(self, parts: Sequence[tuple[Task, np.ndarray]]) -> list[Reply | WhyserveError]:
         """Each part's reply or error. All are for one service."""
         request = pb.ComputeRequest(parts=[pb.Part(task=task.wire, rows=rows.tobytes()) for task, rows in parts])
-        service = parts[0][0].service
+        service = parts[0][0].application
         self._metrics.batch_calls(service).observe(len(parts))
         pauses = list(_PAUSES)
         while True:
             try:
-                response = await self._stub.Compute(request, metadata=self._metadata[service])
+                response = await self._stub.Compute(request, metadata=self._metadata(service))
                 return [self._read(*part, result) for part, result in zip(parts, response.results, strict=True)]
             except grpc.aio.AioRpcError as error:
                 if not pauses or error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
@@ -60,7 +65,7 @@ class Backend:
 
     async def refine(self, task: Task, rows: np.ndarray) -> AsyncGenerator[Reply]:
         request = pb.RefineRequest(part=pb.Part(task=task.wire, rows=rows.tobytes()))
-        call = self._stub.Refine(request, metadata=self._metadata[task.service])
+        call = self._stub.Refine(request, metadata=self._metadata(task.application))
         try:
             async for message in call:
                 reply = self._read(task, rows, message.result)
@@ -68,7 +73,7 @@ class Backend:
                     raise reply
                 yield reply
         except grpc.aio.AioRpcError as error:
-            raise _translate(task.service, error) from None
+            raise _translate(task.application, error) from None
         finally:
             call.cancel()
 
@@ -80,13 +85,14 @@ class Backend:
             return WhyserveError.of(response.failure.code, response.failure.reason, response.failure.message)
         if task.service == "attribution":
             self.engine = response.engine_version
-        records = np.frombuffer(response.records).reshape(len(rows), -1)
-        return Reply(records, response.engine_version, response.seconds, response.final)
+        self.devices[task.model] = response.device
+        records = np.frombuffer(response.records, task.dtype).reshape(len(rows), -1)
+        return Reply(records, response.engine_version, response.seconds, response.final, response.device)
 
-    async def is_up(self, service: Service) -> bool:
+    async def is_up(self, service: str) -> bool:
         """A service that is too busy to answer at once is still up."""
         try:
-            response = await self._stub.Ping(pb.PingRequest(), metadata=self._metadata[service], timeout=2)
+            response = await self._stub.Ping(pb.PingRequest(), metadata=self._metadata(service), timeout=2)
         except grpc.aio.AioRpcError as error:
             busy = error.code() in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.DEADLINE_EXCEEDED)
             return busy and bool(self.engine) and self._channel.get_state() == grpc.ChannelConnectivity.READY
@@ -98,13 +104,13 @@ class Backend:
         await self._channel.close()
 
 
-def overloaded(service: Service) -> ResourceExhausted:
+def overloaded(service: str) -> ResourceExhausted:
     return ResourceExhausted(
         "OVERLOADED", f"the {service} service has a full queue; try again shortly, or add replicas"
     )
 
 
-def _translate(service: Service, error: grpc.aio.AioRpcError) -> WhyserveError:
+def _translate(service: str, error: grpc.aio.AioRpcError) -> WhyserveError:
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return overloaded(service)
     log.warning("The %s service failed: %s", service, error.code().name)

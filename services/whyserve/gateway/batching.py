@@ -38,7 +38,7 @@ class Batcher:
     async def compute(self, task: Task, rows: np.ndarray) -> Reply:
         """Work that has not been seen to be quick travels alone, so that it holds up nobody."""
         seconds = self._row_seconds.get(task.kind, _BATCH_SECONDS) * len(rows)
-        if self._enabled and seconds < _BATCH_SECONDS / 2:
+        if self._enabled and not task.media and seconds < _BATCH_SECONDS / 2:
             reply = await self._share(task, rows, seconds)
         else:
             (outcome,) = await self._backend.compute([(task, rows)])

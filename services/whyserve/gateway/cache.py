@@ -21,14 +21,14 @@ class MemoryCache:
             return [self._entries.get(key) for key in keys]
 
     def write(self, keys: Sequence[bytes], records: np.ndarray) -> None:
-        if records.shape[1] * 8 + _OVERHEAD <= self._entries.maxsize:
+        if records.shape[1] * records.itemsize + _OVERHEAD <= self._entries.maxsize:
             with self._lock:
                 self._entries.update(zip(keys, map(np.ndarray.tobytes, records), strict=True))
 
 
-def assemble(found: Sequence[bytes | None], width: int) -> tuple[np.ndarray, list[bool]]:
+def assemble(found: Sequence[bytes | None], width: int, dtype: np.dtype) -> tuple[np.ndarray, list[bool]]:
     """Records with the hits filled in, and which rows those are. An entry of the wrong size is a miss."""
-    blank = bytes(8 * width)
+    blank = bytes(dtype.itemsize * width)
     hits = [entry is not None and len(entry) == len(blank) for entry in found]
     data = bytearray().join([entry if entry and hit else blank for entry, hit in zip(found, hits, strict=True)])
-    return np.frombuffer(data).reshape(-1, width), hits
+    return np.frombuffer(data, dtype).reshape(-1, width), hits

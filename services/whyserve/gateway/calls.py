@@ -4,28 +4,25 @@ The gateway and the in-process client both answer through these classes.
 """
 
 import hashlib
-import threading
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, replace
 
 import numpy as np
-from cachetools import LRUCache
-from google.protobuf import json_format
 
-from whyserve.core import limits
-from whyserve.core.card import ModelCard, find_label
-from whyserve.core.decoding import RowErrors
-from whyserve.core.errors import InvalidArgument, choices, quote
-from whyserve.core.methods import choose
+from whyserve.core import limits, overlays
+from whyserve.core.card import ModelCard
+from whyserve.core.decoding import RowErrors, at_row
+from whyserve.core.errors import InvalidArgument
+from whyserve.core.params import conflict
 from whyserve.core.task import ALGORITHMS, HEAD, Slot, Task
 from whyserve.core.tensors import pack
-from whyserve.core.wording import Account
-from whyserve.models.reference import REFERENCE, Reference, sample_rows
+from whyserve.core.wording import Account, require_reasons
+from whyserve.core.work import Work
+from whyserve.gateway.plans import ExplainRequest, Plan, find_target, make_plan
+from whyserve.models.inputs import Decoded, decode
 from whyserve.models.repository import Repository, Version
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
-ExplainRequest = attribution_pb2.ExplainRequest
 _NOT_FINITE = InvalidArgument(
     "NON_FINITE_OUTPUT", "the model fails, or gives NaN or infinity, on or near this input; check its values"
 )
@@ -34,21 +31,24 @@ _NOT_FINITE = InvalidArgument(
 class Call:
     """A checked request. Its `task` is to be run on its `rows`, which are the inputs that did not fail."""
 
-    def __init__(self, card: ModelCard, task: Task, inputs: np.ndarray, errors: RowErrors, width: int) -> None:
+    def __init__(self, card: ModelCard, task: Task, decoded: Decoded, width: int) -> None:
         self.card, self.task, self.width = card, task, width
-        self.inputs, self.errors = inputs, errors
+        inputs, errors = decoded.rows, decoded.errors
+        self.inputs, self.errors, self._places = inputs, errors, decoded.places
+        self.device = ""
+        """Where its rows were computed, once they have been."""
         self._good = np.delete(np.arange(len(inputs)), list(errors)) if errors else None
         self.rows = inputs if self._good is None else inputs[self._good]
 
     @property
     def large(self) -> bool:
         """Whether hashing or answering it would hold up an event loop."""
-        return len(self.inputs) > 100 or self.inputs.size > 10_000
+        return len(self.inputs) > 100 or self.inputs.size > 10_000 or self.card.image is not None
 
     @property
     def no_records(self) -> np.ndarray:
         """The records when every input has failed."""
-        return np.zeros((0, self.width))
+        return np.zeros((0, self.width), self.task.dtype)
 
     def _spread(self, per_row: np.ndarray, filler: float) -> np.ndarray:
         """One entry an input, from one entry a computed row."""
@@ -69,7 +69,7 @@ class Call:
         return records, errors
 
 
-def _report(errors: RowErrors) -> list[common_pb2.InputError]:
+def report(errors: RowErrors) -> list[common_pb2.InputError]:
     return [
         common_pb2.InputError(index=at, code=error.number, reason=error.reason, message=error.message)
         for at, error in sorted(errors.items())
@@ -77,10 +77,11 @@ def _report(errors: RowErrors) -> list[common_pb2.InputError]:
 
 
 class PredictCall(Call):
-    def __init__(self, repository: Repository, request: inference_pb2.PredictRequest) -> None:
-        card = repository.open(request.model).card
-        task = Task(service="inference", model=card.ref, digest=card.digest)
-        super().__init__(card, task, *card.decoder.decode(request.inputs.table), 1 + len(card.labels))
+    def __init__(self, repository: Repository, request: inference_pb2.PredictRequest, work: Work) -> None:
+        version = repository.open(request.model)
+        card, width = version.card, 1 + len(version.card.labels)
+        task = Task(service="inference", model=card.ref, digest=card.digest, media=card.modality != "table")
+        super().__init__(card, task, decode(version, request.inputs, width, work), width)
 
     def respond(self, records: np.ndarray) -> inference_pb2.PredictResponse:
         card = self.card
@@ -90,89 +91,37 @@ class PredictCall(Call):
             digest=card.digest,
             classes=card.labels,
             scale=card.score_scale,
-            errors=_report(errors),
+            errors=report(errors),
         )
-        pack(records[:, 1:], response.scores)
+        pack(records[:, 1:].astype(float, copy=False), response.scores)
         if card.task != "regression":
             response.label_indices.extend(np.fmax(records[:, 0], -1).astype(int).tolist())
         return response
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """What requests that differ only in their inputs have in common."""
-
-    task: Task
-    opening: attribution_pb2.ExplainResponse
-
-
-_plans: LRUCache[tuple[object, ...], _Plan] = LRUCache(1024)
-_plans_lock = threading.Lock()
-
-
-def _plan(card: ModelCard, request: ExplainRequest, target: int | None) -> _Plan:
-    params = request.params.SerializeToString(deterministic=True)
-    limits.require_at_most(len(params), 4096, "bytes", "send only the method's parameters", "params")
-    key = card.ref, card.digest, request.method, params, target, request.output, request.seed
-    with _plans_lock:
-        if plan := _plans.get(key):
-            return plan
-    scales = {output.name: output.scale for output in card.outputs}
-    output = request.output or card.outputs[0].name
-    if output not in scales:
-        message = f"output: {card.ref} ({card.source}) has no output {quote(output)}; {choices(output, list(scales))}"
-        raise InvalidArgument("UNKNOWN_OUTPUT", message, "output")
-    try:
-        given = json_format.MessageToDict(request.params)
-    except (ValueError, json_format.Error) as error:
-        raise InvalidArgument("INVALID_PARAMETER", f"params: {error}", "params") from None
-    method, resolved = choose(card, request.method, given, output)
-    shared: dict[str, Any] = {
-        "model": card.ref,
-        "digest": card.digest,
-        "method": method.name,
-        "output": output,
-        "seed": request.seed,
-    }
-    task = Task(service="attribution", params=resolved.model_dump(), target=target, **shared)
-    provenance = attribution_pb2.Provenance(params=task.params, scale=scales[output], **shared)
-    opening = attribution_pb2.ExplainResponse(provenance=provenance, feature_names=[f.name for f in card.features])
-    with _plans_lock:
-        plan = _plans[key] = _Plan(task, opening)
-    return plan
-
-
-def _find_target(card: ModelCard, request: ExplainRequest) -> int | None:
-    match request.WhichOneof("explained"):
-        case "target":
-            return find_label(card.labels, request.target, "target")
-        case "target_index" if 0 <= request.target_index < len(card.labels):
-            return request.target_index
-        case "target_index":
-            message = f"target_index: choose from 0 to {len(card.labels) - 1}; got {request.target_index}"
-            raise InvalidArgument("UNKNOWN_TARGET", message, "target_index")
-    return None
-
-
 class ExplainCall(Call):
-    def __init__(self, repository: Repository, request: ExplainRequest) -> None:
+    def __init__(self, repository: Repository, request: ExplainRequest, work: Work) -> None:
         version = repository.open(request.model)
-        card = version.card
-        self._request, self._plan = request, _plan(card, request, self._target(card, request))
-        self.use_cache = not request.skip_cache
-        self._values = slice(HEAD, HEAD + len(card.features))
-        super().__init__(card, self._plan.task, *self._read(version, request), HEAD + 2 * len(card.features))
+        self._request, self._plan = request, self._make_plan(version.card, request)
+        self.use_cache, self._values = not request.skip_cache, self._plan.layout.plane(0)
+        if request.reasons:
+            require_reasons(version.card, self._plan.task.method)
+        decoded = self._read(version, request, work)
+        if self._plan.task.brings_baseline:
+            decoded = _with_baselines(decoded, decode(version, request.baseline, 0, work, "baseline"))
+        super().__init__(version.card, self._plan.task, decoded, self._plan.layout.width)
 
-    def _target(self, card: ModelCard, request: ExplainRequest) -> int | None:
-        return _find_target(card, request)
+    def _make_plan(self, card: ModelCard, request: ExplainRequest) -> Plan:
+        return make_plan(card, request, find_target(card, request))
 
-    def _read(self, version: Version, request: ExplainRequest) -> tuple[np.ndarray, RowErrors]:
-        return version.card.decoder.decode(request.inputs.table)
+    def _read(self, version: Version, request: ExplainRequest, work: Work) -> Decoded:
+        rows_width = version.card.row_width * (1 + self._plan.task.brings_baseline)
+        return decode(version, request.inputs, max(self._plan.layout.width, rows_width), work)
 
     def keys(self, engine: str) -> list[bytes]:
         """A cache key for each row: a hash of the engine, the task and the row."""
         common = hashlib.sha256(engine.encode() + self.task.wire).digest()
-        data, size = self.rows.tobytes(), self.rows.shape[1] * 8
+        data, size = self.rows.tobytes(), self.rows.shape[1] * self.rows.itemsize
         return [
             b"whyserve:" + hashlib.sha256(common + data[at : at + size]).digest() for at in range(0, len(data), size)
         ]
@@ -189,13 +138,15 @@ class ExplainCall(Call):
     def respond(self, records: np.ndarray, cached: list[bool], engine: str) -> attribution_pb2.ExplainResponse:
         records, errors = self._settled(records)
         response = self._opening(engine)
-        pack(records[:, self._values], response.values)
-        pack(records[:, self._values.stop :], response.std_errors)
+        planes = self._planes(records[:, HEAD:].reshape(len(records), self._plan.layout.planes, -1), response)
+        for plane, tensor in zip(planes, (response.values, response.std_errors, response.segments), strict=False):
+            pack(plane, tensor)
         heads = records[:, :HEAD].T.tolist()
         response.base_values.extend(heads[Slot.BASE])
         response.outputs.extend(heads[Slot.OUTPUT])
         response.scores.extend(heads[Slot.SCORE])
         response.fit.extend(heads[Slot.FIT])
+        response.gaps.extend(heads[Slot.GAP])
         response.targets.extend(_named(heads[Slot.TARGET], self.card.labels))
         response.predicted.extend(_named(heads[Slot.PREDICTED], self.card.labels))
         response.algorithms.extend(_named(heads[Slot.ALGORITHM], ALGORITHMS))
@@ -203,20 +154,41 @@ class ExplainCall(Call):
         response.converged.extend([flag == 1 for flag in heads[Slot.CONVERGED]])
         response.cached.extend(self._spread(np.array(cached, bool), False).tolist() if self.errors else cached)
         if errors:
-            response.errors.extend(_report(errors))
+            response.errors.extend(report(errors))
         if self._request.include_text or self._request.reasons:
-            self._tell(records, errors, response)
+            self._tell(planes[0], errors, response)
+        if self._request.include_overlays and self.card.image:
+            response.overlays.extend(
+                b"" if at in errors else self._overlay(at, planes[0][at]) for at in range(len(records))
+            )
         return response
 
-    def _tell(self, records: np.ndarray, errors: RowErrors, response: attribution_pb2.ExplainResponse) -> None:
-        for at, (row, record) in enumerate(zip(self.inputs, records, strict=True)):
-            facts = (
-                response.targets[at],
-                response.predicted[at],
-                response.scores[at],
-                response.provenance.scale,
-            )
-            account = None if at in errors else Account(self.card, row, record[self._values], *facts)
+    def _planes(self, planes: np.ndarray, response: attribution_pb2.ExplainResponse) -> np.ndarray:
+        """Planes by inputs by what a caller knows: features, a map, or words. It notes where those lie."""
+        if self.card.image:
+            response.frames.extend(attribution_pb2.Frame(**asdict(frame) if frame else {}) for frame in self._places)
+            planes = planes.reshape(*planes.shape[:2], *self.card.image.shape[1:])
+        elif self.card.text:
+            most = max(len(words.spans) if words else 0 for words in self._places)
+            planes, computed = np.full((*planes.shape[:2], most), np.nan, planes.dtype), planes
+            for at, words in enumerate(self._places):
+                starts, ends = zip(*words.spans, strict=True) if words else ((), ())
+                response.words.add(
+                    texts=[words.text[a:b] for a, b in zip(starts, ends, strict=True)], starts=starts, ends=ends
+                )
+                if words:
+                    planes[at, :, : len(starts)] = 0
+                    planes[at][:, words.read] = computed[at, :, : len(words.read)]
+        return planes.swapaxes(0, 1)
+
+    def _overlay(self, at: int, values: np.ndarray) -> bytes:
+        picture = overlays.picture_of(self.card, self._request.inputs.images, at)
+        return overlays.as_png(overlays.overlay(picture, values, self._places[at], limits.OVERLAY_SIDE))
+
+    def _tell(self, values: np.ndarray, errors: RowErrors, response: attribution_pb2.ExplainResponse) -> None:
+        for at, row in enumerate(self.inputs):
+            own = values[at, : len(response.words[at].texts)] if self.card.text else values[at]
+            account = None if at in errors else Account(self.card, response, at, own, row)
             if self._request.include_text:
                 response.texts.append(account.sentence() if account else "")
             if self._request.reasons:
@@ -224,59 +196,25 @@ class ExplainCall(Call):
                 response.reasons.add(factors=[attribution_pb2.Reason(**asdict(reason)) for reason in reasons])
 
 
+def _with_baselines(inputs: Decoded, baselines: Decoded) -> Decoded:
+    if baselines.errors:
+        raise at_row(min(baselines.errors), baselines.errors[min(baselines.errors)], "baseline")
+    if len(baselines.rows) not in (1, len(inputs.rows)):
+        raise conflict(
+            "baseline", f"give one, or one for each of the {len(inputs.rows)} inputs; got {len(baselines.rows)}"
+        )
+    return replace(inputs, rows=np.hstack([inputs.rows, np.broadcast_to(baselines.rows, inputs.rows.shape)]))
+
+
 def _named(positions: list[float], names: Sequence[str]) -> list[str]:
     return [names[int(at)] if at == at else "" for at in positions]
 
 
 class StreamCall(ExplainCall):
-    def __init__(self, repository: Repository, request: attribution_pb2.StreamExplainRequest) -> None:
-        super().__init__(repository, request.request)
+    def __init__(self, repository: Repository, request: attribution_pb2.StreamExplainRequest, work: Work) -> None:
+        super().__init__(repository, request.request, work)
         limits.require_at_most(len(self.inputs), limits.STREAM_ROWS, "rows in a stream", "split the batch")
 
     def step(self, records: np.ndarray, final: bool, engine: str) -> attribution_pb2.StreamExplainResponse:
         estimate = self.respond(records, [False] * len(records), engine)
         return attribution_pb2.StreamExplainResponse(estimate=estimate, final=final)
-
-
-class SummaryCall(ExplainCall):
-    def __init__(self, repository: Repository, request: attribution_pb2.SummarizeRequest) -> None:
-        super().__init__(repository, request.request)
-
-    def _target(self, card: ModelCard, request: ExplainRequest) -> int:
-        """One target for all inputs, or their values could not be compared."""
-        target = _find_target(card, request)
-        if target is None and card.task == "multiclass":
-            message = f"target: a summary of a multi-class model needs one; {choices('', card.labels)}"
-            raise InvalidArgument("UNKNOWN_TARGET", message, "target")
-        return card.labels.index(card.positive_class or card.labels[0]) if target is None else target
-
-    def _read(self, version: Version, request: ExplainRequest) -> tuple[np.ndarray, RowErrors]:
-        if request.HasField("inputs") or not version.card.reference_rows:
-            return super()._read(version, request)
-        rows = Reference.load(version.read(REFERENCE)).rows
-        return rows[sample_rows(len(rows), limits.SUMMARY_ROWS)], {}
-
-    def summarize(self, records: np.ndarray, engine: str) -> attribution_pb2.SummarizeResponse:
-        records, errors = self._settled(records)
-        values, rows = (np.delete(part, list(errors), axis=0) for part in (records[:, self._values], self.inputs))
-        opening = self._opening(engine)
-        response = attribution_pb2.SummarizeResponse(
-            provenance=opening.provenance,
-            target=self.card.labels[self.task.target or 0],
-            feature_names=opening.feature_names,
-            importance=(np.abs(values).sum(axis=0) / (len(values) or np.nan)).tolist(),
-            errors=_report(errors),
-        )
-        ranks = np.full(values.shape, np.nan)
-        for at, feature in enumerate(self.card.features):
-            column = self.card.columns[feature.columns[0]]
-            if len(feature.columns) == 1 and (column.kind == "boolean" or not column.categorical):
-                cells = rows[:, feature.columns[0]]
-                known = np.sort(cells[~np.isnan(cells)])
-                middle = (known.searchsorted(cells, "left") + known.searchsorted(cells, "right")) / (
-                    2 * len(known) or 1
-                )
-                ranks[:, at] = np.where(np.isnan(cells), np.nan, middle)
-        pack(values, response.values)
-        pack(ranks, response.ranks)
-        return response

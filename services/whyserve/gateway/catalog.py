@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from whyserve.core.methods import METHODS
+from whyserve.core.methods import METHODS, switched_off
 from whyserve.models.repository import Repository
 from whyserve.v1 import catalog_pb2 as pb
 
@@ -24,6 +24,7 @@ def list_methods(repository: Repository, request: pb.ListMethodsRequest) -> pb.L
     methods = [
         pb.Method(name=method.name, summary=method.summary, params_schema=method.params.model_json_schema())
         for method in METHODS.values()
+        if method.name not in switched_off()
     ]
     return pb.ListMethodsResponse(methods=methods)
 

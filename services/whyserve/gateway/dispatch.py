@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,22 +33,25 @@ class Dispatcher:
         self._batcher = Batcher(backend, batching)
         self._seats: dict[bytes, tuple[_Flight, int]] = {}
         self._calls: Counter[str] = Counter()
-        self._cells: Counter[str] = Counter()
+        self._bytes: Counter[str] = Counter()
+
+    def admit(self, call: Call) -> AbstractContextManager[None]:
+        size = len(call.rows) * max(call.rows.shape[1], call.width // 2) * call.rows.itemsize
+        return self.queue(call.task.application, size)
 
     @contextmanager
-    def admit(self, call: Call) -> Iterator[None]:
-        """A place in the service's queue, or a refusal at once."""
-        service, cells = call.task.service, len(call.rows) * max(call.rows.shape[1], call.width // 2)
-        if self._calls[service] >= limits.GATEWAY_CALLS or self._cells[service] + cells > limits.GATEWAY_CELLS:
-            raise overloaded(service)
-        self._calls[service] += 1
-        self._cells[service] += cells
+    def queue(self, name: str, size: int) -> Iterator[None]:
+        """A place in an application's queue for a call of `size` bytes, or a refusal at once."""
+        if self._calls[name] >= limits.GATEWAY_CALLS or self._bytes[name] + size > limits.GATEWAY_BYTES:
+            raise overloaded(name)
+        self._calls[name] += 1
+        self._bytes[name] += size
         try:
-            with self._metrics.queue_depth(service).track_inprogress():
+            with self._metrics.queue_depth(name).track_inprogress():
                 yield
         finally:
-            self._calls[service] -= 1
-            self._cells[service] -= cells
+            self._calls[name] -= 1
+            self._bytes[name] -= size
 
     async def compute(self, call: Call) -> tuple[np.ndarray, str]:
         """Fresh records, and the engine that made them."""
@@ -56,6 +59,7 @@ class Dispatcher:
             return call.no_records, self.backend.engine
         with self.admit(call):
             reply = await self._batcher.compute(call.task, call.rows)
+        call.device = reply.device
         return reply.records, reply.engine
 
     async def explain(self, call: ExplainCall) -> tuple[np.ndarray, list[bool], str]:
@@ -65,8 +69,9 @@ class Dispatcher:
             records, engine = await self.compute(call)
             return records, [False] * len(records), engine
         keys = await asyncio.to_thread(call.keys, engine) if call.large else call.keys(engine)
-        found = await self._cache.read(keys) if isinstance(self._cache, RedisCache) else self._cache.read(keys)
-        records, hits = assemble(found, call.width)
+        size = call.width * call.task.dtype.itemsize
+        found = await self._cache.read(keys, size) if isinstance(self._cache, RedisCache) else self._cache.read(keys)
+        records, hits = assemble(found, call.width, call.task.dtype)
         missed = [at for at, hit in enumerate(hits) if not hit]
         self._metrics.cache_hits.inc(len(keys) - len(missed))
         if not missed:
@@ -85,7 +90,7 @@ class Dispatcher:
                 places.setdefault(flight, []).append((at, seat))
             for reply, pairs in zip(await self._await(list(places)), places.values(), strict=True):
                 ours, theirs = np.array(pairs).T
-                records[ours], engine = reply.records[theirs], reply.engine
+                records[ours], engine, call.device = reply.records[theirs], reply.engine, reply.device
         return records, hits, engine
 
     async def _compute_and_store(self, task: Task, rows: np.ndarray, keys: list[bytes], engine: str) -> Reply:

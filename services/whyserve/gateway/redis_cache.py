@@ -19,8 +19,12 @@ from whyserve.gateway.metrics import Metrics
 _PATIENCE = 0.15  # seconds for one command
 _REST = 1.0  # seconds without trying again after a failure
 _LINGER = 0.001  # seconds that a read waits for company, while calls overlap
-_KEYS = 128  # in one command: at most 4 MB of records
+_KEYS, _BYTES = 128, 4 * 2**20  # in one command
 log = logging.getLogger(__name__)
+
+
+def _commands(count: int, size: int) -> list[slice]:
+    return spans(count, min(_KEYS, _BYTES // size))
 
 
 class RedisCache:
@@ -35,7 +39,7 @@ class RedisCache:
         self._reading = self._redis.client()  # reads go one at a time, so they skip the pool
         self._lifetime, self._metrics = lifetime, metrics
         self._resting_until, self._failing = 0.0, False
-        self._asked: list[tuple[Sequence[bytes], asyncio.Future[list[bytes | None]]]] = []
+        self._asked: list[tuple[Sequence[bytes], int, asyncio.Future[list[bytes | None]]]] = []
         self._crowded = False
         self._reader: asyncio.Task[None] | None = None
 
@@ -55,10 +59,13 @@ class RedisCache:
         self._failing = False
         return result
 
-    async def read(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        """Overlapping calls share one command, which costs the gateway more than all else in a hit."""
+    async def read(self, keys: Sequence[bytes], size: int) -> list[bytes | None]:
+        """Overlapping calls share one command, which costs the gateway more than all else in a hit.
+
+        `size` is a record's, in bytes.
+        """
         answer = asyncio.get_running_loop().create_future()
-        self._asked.append((keys, answer))
+        self._asked.append((keys, size, answer))
         if self._reader is None or self._reader.done():
             self._reader = asyncio.create_task(self._read_asked())
         return await answer
@@ -68,18 +75,18 @@ class RedisCache:
             if self._crowded:
                 await asyncio.sleep(_LINGER)
             asked, self._asked = self._asked, []
-            keys = [key for some, _ in asked for key in some]
+            keys = [key for some, _, _ in asked for key in some]
             found: list[bytes | None] = []
-            for part in spans(len(keys), _KEYS):
+            for part in _commands(len(keys), max(size for _, size, _ in asked)):
                 found += await self._attempt(partial(self._reading.mget, keys[part])) or [None] * len(keys[part])
             start, self._crowded = 0, len(asked) > 2 or bool(self._asked)
-            for some, answer in asked:
+            for some, _, answer in asked:
                 if not answer.done():
                     answer.set_result(found[start : start + len(some)])
                 start += len(some)
 
     async def write(self, keys: Sequence[bytes], records: np.ndarray) -> None:
-        for part in spans(len(keys), _KEYS):
+        for part in _commands(len(keys), records[:1].nbytes):
             pipeline = self._redis.pipeline(transaction=False)
             for key, record in zip(keys[part], records[part], strict=True):
                 pipeline.execute_command("SET", key, record.tobytes(), "EX", self._lifetime)

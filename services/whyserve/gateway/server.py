@@ -17,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
-from whyserve.core.task import SERVICES
+from whyserve.core.task import SERVICES, Service, application
 from whyserve.gateway.backend import Backend
 from whyserve.gateway.cache import MemoryCache
 from whyserve.gateway.dispatch import Dispatcher
@@ -74,7 +74,9 @@ class _Http(uvicorn.Server):
 class Gateway:
     """Binds its ports when made, so that a taken one is reported before anything slow starts."""
 
-    def __init__(self, repository: Repository, options: GatewayOptions, backend: str, secret: str) -> None:
+    def __init__(self, repository: Repository, options: GatewayOptions, backend: str, secret: str, media: bool) -> None:
+        """`media` says that replicas for images and texts start at once, so that readiness waits for them."""
+        self._media = media
         grpc_host, grpc_port = _loopback(options.grpc, "--grpc")
         http_host, http_port = _loopback(options.http, "--http")
         self._metrics = metrics = Metrics()
@@ -126,9 +128,12 @@ class Gateway:
             await self._health.set(name, _Status.SERVING if is_up else _Status.NOT_SERVING)
         (self.ready.set if all(up.values()) else self.ready.clear)()
 
+    async def _is_up(self, service: Service) -> bool:
+        return all([await self._backend.is_up(application(service, media)) for media in {False, self._media}])
+
     async def _watch(self) -> None:
         while True:
-            await self._report({service: await self._backend.is_up(service) for service in SERVICES})
+            await self._report({service: await self._is_up(service) for service in SERVICES})
             await asyncio.sleep(1.0 if self.ready.is_set() else 0.1)
 
     @contextlib.asynccontextmanager

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
 from typing import Any, TypeVar
@@ -16,22 +17,20 @@ from google.protobuf.message import DecodeError
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import Internal, InvalidArgument, WhyserveError
 from whyserve.core.status import to_status
+from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
-from whyserve.gateway.calls import ExplainCall, PredictCall, StreamCall, SummaryCall
+from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.repeats import Repeats
+from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.models.repository import Repository
 from whyserve.v1 import attribution_pb2, inference_pb2
 
 T = TypeVar("T")
-_DEVICE = "cpu"
+C = TypeVar("C", bound=Call)
 _LARGE = 2**16  # bytes of a request from which its decoding leaves the event loop
 log = logging.getLogger(__name__)
-
-
-async def _run(in_thread: bool, function: Callable[..., T], *arguments: Any) -> T:
-    return await asyncio.to_thread(function, *arguments) if in_thread else function(*arguments)
 
 
 class Services:
@@ -40,13 +39,35 @@ class Services:
     def __init__(self, repository: Repository, dispatcher: Dispatcher, metrics: Metrics) -> None:
         self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
         self._repeats = Repeats()
+        self._media_threads = ThreadPoolExecutor(THREADS, "whyserve-media")
+
+    async def _run(self, large: bool, media: bool, function: Callable[..., T], *arguments: Any) -> T:
+        """Pictures and texts have threads of their own, so that a table never waits for one to be decoded."""
+        if not large and not media:
+            return function(*arguments)
+        threads = self._media_threads if media else None
+        return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
+
+    async def _open(self, kind: Callable[[Repository, Any, Work], C], request: Any, large: bool) -> C:
+        inputs = getattr(request, "request", request).inputs
+        with Work() as work:
+            if inputs.WhichOneof("kind") in ("table", None):
+                return await self._run(large, False, kind, self._repository, request, work)
+            with self._dispatcher.queue("media-decoding", request.ByteSize()):
+                return await self._run(large, True, kind, self._repository, request, work)
+
+    def _respond(self, call: Call, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return self._run(call.large, call.large and call.task.media, function, *arguments)
+
+    def _device(self, call: Call) -> str:
+        return call.device or self._dispatcher.backend.devices.get(call.task.model, "cpu")
 
     async def _predict(self, request: inference_pb2.PredictRequest, large: bool) -> inference_pb2.PredictResponse:
         started = time.perf_counter()
-        call = await _run(large, PredictCall, self._repository, request)
+        call = await self._open(PredictCall, request, large)
         records, _ = await self._dispatcher.compute(call)
-        response = await _run(call.large, call.respond, records)
-        self._metrics.predict_seconds(self._metrics.model_label(call.task), _DEVICE).observe(
+        response = await self._respond(call, call.respond, records)
+        self._metrics.predict_seconds(self._metrics.model_label(call.task), self._device(call)).observe(
             time.perf_counter() - started
         )
         return response
@@ -57,27 +78,25 @@ class Services:
         repeat = self._repeats.find(raw)
         if repeat and repeat.call.card is not self._repository.open(request.model).card:
             repeat = None  # the name stands for another version now
-        call = repeat.call if repeat else await _run(large, ExplainCall, self._repository, request)
+        call = repeat.call if repeat else await self._open(ExplainCall, request, large)
         records, hits, engine = await self._dispatcher.explain(call)
         if repeat and repeat.answers(records, hits, engine):
             response = repeat.response
         else:
-            response = await _run(call.large, call.respond, records, hits, engine)
-            if raw and all(hits):
+            response = await self._respond(call, call.respond, records, hits, engine)
+            if raw and all(hits) and not call.task.media:
                 self._repeats.remember(raw, call, records, response)
         self._time(call, hits if call.use_cache else None, started)
         return response
 
-    async def _summarize(
-        self, request: attribution_pb2.SummarizeRequest, large: bool
-    ) -> attribution_pb2.SummarizeResponse:
-        call = await _run(True, SummaryCall, self._repository, request)
+    async def _sum_up(self, kind: type[SummaryCall | RankingCall], request: Any, large: bool) -> Any:
+        call: Any = await self._open(kind, request, True)
         records, _, engine = await self._dispatcher.explain(call)
-        return await _run(True, call.summarize, records, engine)
+        return await self._run(True, call.task.media, call.summarize, records, engine)
 
     async def _stream(self, request: attribution_pb2.StreamExplainRequest, large: bool) -> AsyncIterator[Any]:
         started = time.perf_counter()
-        call = await _run(large, StreamCall, self._repository, request)
+        call = await self._open(StreamCall, request, large)
         backend = self._dispatcher.backend
         if not len(call.rows):
             yield call.step(call.no_records, True, backend.engine)
@@ -85,17 +104,17 @@ class Services:
         with self._dispatcher.admit(call):
             async with aclosing(backend.refine(call.task, call.rows)) as replies:
                 async for reply in replies:
-                    yield call.step(reply.records, reply.final, reply.engine)
+                    yield await self._respond(call, call.step, reply.records, reply.final, reply.engine)
         self._time(call, None, started)
 
     def _time(self, call: ExplainCall, hits: list[bool] | None, started: float) -> None:
         count = 0 if hits is None else sum(hits)
         cache = "off" if hits is None else "miss" if not count else "hit" if count == len(hits) else "partial"
-        labels = call.task.service, call.task.method, self._metrics.model_label(call.task), _DEVICE, cache
+        labels = call.task.service, call.task.method, self._metrics.model_label(call.task), self._device(call), cache
         self._metrics.explain_seconds(*labels).observe(time.perf_counter() - started)
 
     async def _ask_catalog(self, name: str, request: Any, large: bool) -> Any:
-        return await _run(True, catalog.CALLS[name], self._repository, request)
+        return await self._run(True, False, catalog.CALLS[name], self._repository, request)
 
     def add_to(self, server: grpc.aio.Server) -> None:
         calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
@@ -103,7 +122,8 @@ class Services:
             "Predict": self._predict,
             "Explain": self._explain,
             "StreamExplain": self._stream,
-            "Summarize": self._summarize,
+            "Summarize": partial(self._sum_up, SummaryCall),
+            "RankLayers": partial(self._sum_up, RankingCall),
         }
         for service, descriptor in DESCRIPTORS.items():
             handlers = {

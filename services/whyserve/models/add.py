@@ -9,14 +9,17 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.card import ModelCard, TaskKind
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
+from whyserve.core.media import as_array
+from whyserve.core.methods import GRADIENT_METHODS
+from whyserve.core.work import Work
 from whyserve.models.configure import Location, gather_settings, pick_background, split_background
 from whyserve.models.examples import Examples, RawColumn
 from whyserve.models.heads import family_of
 from whyserve.models.importers.checking import Check
 from whyserve.models.importers.labelling import name_labels, read_truths
-from whyserve.models.importers.sources import open_source
+from whyserve.models.importers.sources import open_source, read, takes_media
 from whyserve.models.importers.trace import Hints, Source, Trace
-from whyserve.models.manifest import Manifest
+from whyserve.models.manifest import Manifest, NetworkFacts, Settings
 from whyserve.models.predictor import WEIGHTS, Predictor
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
 from whyserve.models.repository import Repository, require_name
@@ -34,15 +37,17 @@ def add_model(
     *,
     label_column: str | None = None,
     task: TaskKind | None = None,
+    preprocessing: Any = None,
     settings: Location | Mapping[str, Any] | None = None,
     **overrides: Any,
 ) -> ModelCard:
     """Stores `model` as the next version of `name`, after checking that it predicts as the original does.
 
-    `model` is a live estimator, booster or torch module, or a file. `data` holds reference
+    `model` is a live estimator, booster or torch module, a file, "timm:ID" or "hf:ID". `data` holds reference
     examples. `labels` are the class names in the model's order, or one true label an example;
     `label_column` names a column of `data` that holds the latter. `task` is needed only where a
-    network's outputs leave it open. `settings`, a file or a mapping, and further keywords such as
+    network's outputs leave it open, and `preprocessing` only for an image or text model that does
+    not bring its own. `settings`, a file or a mapping, and further keywords such as
     `threshold=` fill the `settings` of `model.yaml`.
     """
     repository = Repository(repo)
@@ -53,33 +58,46 @@ def add_model(
     if isinstance(labels, str):
         labels, label_column = None, labels
     given = gather_settings(settings, overrides)
-    source = open_source(model)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the libraries warn about the odd inputs that probe them
+        model = read(model)
+        if takes_media(model, data, preprocessing):
+            from whyserve.models.importers.media import MediaSource  # loads torch
+
+            media, chosen = MediaSource(model, data, preprocessing, label_column), Settings.parse(given)
+            hints = _hints(len(media.examples), media.examples.truths, labels, task, chosen)
+            fields, files = media.convert(hints)
+            return repository.store(name, Manifest(settings=chosen, **fields), files)
+        return repository.store(name, *_table_version(open_source(model), data, labels, label_column, task, given))
+
+
+def _table_version(
+    source: Source, data: Any, labels: Any, label_column: str | None, task: TaskKind | None, given: dict[str, Any]
+) -> tuple[Manifest, dict[str, bytes]]:
     chosen, background = split_background(source.settings | given)
     data = background if data is None else data
     examples = _made_up(source) if data is None else Examples(data, source.names or ())
-    hints = _hints(examples, labels, label_column, has_data=data is not None)
-    hints.task = task or ("binary" if chosen.threshold or chosen.positive_class else None)
+    if label_column is not None and data is None:
+        raise InvalidArgument("MISSING_COLUMN", "label_column: there is no data; give --data", "label_column")
+    truths = None if label_column is None else examples.take_labels(label_column)
+    hints = _hints(0 if data is None else len(examples), truths, labels, task, chosen)
     raw = examples.choose(source.names, source.width)
     limits.require_at_most(len(raw), limits.COLUMNS, "columns", "use fewer", "model")
     most = min(limits.REFERENCE_ROWS, limits.REFERENCE_CELLS // len(raw))
     if len(examples) > most:
         examples.keep(kept := sample_rows(len(examples), most))
         hints.truths = None if hints.truths is None else hints.truths[kept]
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the libraries warn about the odd rows that probe them
-        manifest, weights, rows, truths = _convert(source, raw, examples, hints, has_data=data is not None)
+    manifest, files, rows, truths = _convert(source, raw, examples, hints, has_data=data is not None)
     rows = rows[:0] if data is None else rows
     reference = Reference(rows, pick_background(chosen, background, manifest["columns"], rows), truths)
     counts = {"reference_rows": len(rows), "background_rows": len(reference.background)}
-    files = {WEIGHTS: weights, REFERENCE: reference.dump()}
-    return repository.store(name, Manifest(settings=chosen, **manifest, **counts), files)
+    return Manifest(settings=chosen, **manifest, **counts), files | {REFERENCE: reference.dump()}
 
 
 def _convert(
     source: Source, raw: list[RawColumn], examples: Examples, hints: Hints, has_data: bool
-) -> tuple[dict[str, Any], bytes, np.ndarray, np.ndarray]:
-    """The manifest's fields, the weights file, the reference rows and their true labels."""
+) -> tuple[dict[str, Any], dict[str, bytes], np.ndarray, np.ndarray]:
+    """The manifest's fields, the model's files, the reference rows and their true labels."""
     trace = Trace(raw, hints, examples)
     converted = source.convert(trace, trace.inputs)
     encoder = trace.encoder(converted.features)
@@ -100,8 +118,10 @@ def _convert(
             examples.rows(columns)  # names the row and the column, if a value is to blame
         raise
     rows = examples.rows(columns)
-    labels, label_type = name_labels(converted, hints, link, predictor, rows)
-    manifest = {
+    labels, label_type = name_labels(
+        converted.classes, hints, link.task, expected.shape[1], lambda: link.scores(predictor.run(rows, Work()))
+    )
+    manifest: dict[str, Any] = {
         "source": source.kind,
         "family": family_of(predictor.head),
         "task": link.task,
@@ -113,19 +133,25 @@ def _convert(
         "columns": tuple(columns),
     }
     recorded = {"check_rows": sample[:_RECORDED_ROWS], "check_scores": expected[:_RECORDED_ROWS]}
-    return manifest, predictor.dump(recorded), rows, read_truths(hints.truths, labels, link.task)
+    files = {WEIGHTS: predictor.dump(recorded)}
+    if converted.module and not predictor.encoder.columnwise:
+        obstacle = "a preprocessing step mixes its columns, so no gradient belongs to one of them"
+        manifest["network"] = NetworkFacts(obstacles=dict.fromkeys(GRADIENT_METHODS, obstacle))
+    elif converted.module:
+        from whyserve.models.importers.torch_models import for_gradients
+
+        features = predictor.encoder(sample[:64]).astype(np.float32)
+        manifest["network"], graph = for_gradients(converted.module(), features, predictor.head(features))
+        files |= graph
+    return manifest, files, rows, read_truths(hints.truths, labels, link.task)
 
 
-def _hints(examples: Examples, labels: Any, label_column: str | None, has_data: bool) -> Hints:
-    hints = Hints()
-    if label_column is not None:
-        if not has_data:
-            raise InvalidArgument("MISSING_COLUMN", "label_column: there is no data; give --data", "label_column")
-        hints.truths = examples.take_labels(label_column)
+def _hints(examples: int, truths: np.ndarray | None, labels: Any, task: TaskKind | None, chosen: Settings) -> Hints:
+    hints = Hints(None, truths, task or ("binary" if chosen.threshold or chosen.positive_class else None))
     if labels is not None:
-        given = np.asarray(labels)
+        given = np.asarray(as_array(labels))
         distinct = given.ndim == 1 and given.dtype.kind != "f" and len(set(given.tolist())) == len(given)
-        if has_data and len(given) == len(examples) and not (distinct and given.dtype.kind in "OU"):
+        if examples and len(given) == examples and not (distinct and given.dtype.kind in "OU"):
             hints.truths = given
         elif given.ndim == 1 and len(set(map(str, given.tolist()))) == len(given):
             hints.names = given.tolist()

@@ -84,9 +84,10 @@ def configure_model(
     manifest, reference = version.manifest, Reference.load(version.read(REFERENCE))
     changed, given = split_background(manifest.settings.model_dump() | gather_settings(settings, overrides))
     background = reference.background
-    if given is not None or changed.background != manifest.settings.background:
+    if manifest.columns and (given is not None or changed.background != manifest.settings.background):
         background = pick_background(changed, given, manifest.columns, reference.rows)
     reference = Reference(reference.rows if len(reference.rows) else background, background, reference.truths)
     files = {file: version.read(file) for file in manifest.files} | {REFERENCE: reference.dump()}
-    update = {"settings": changed, "background_rows": len(background), "reference_rows": len(reference.rows)}
+    counts = {"background_rows": len(background), "reference_rows": manifest.reference_rows or len(background)}
+    update = {"settings": changed, **counts}
     return repository.store(version.card.name, manifest.model_copy(update=update), files)

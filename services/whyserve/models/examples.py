@@ -11,6 +11,7 @@ import pandas as pd
 from whyserve.core.columns import MISSING_WORDS, Column, find_names, fold, missing_columns
 from whyserve.core.decoding import Decoder, at_row
 from whyserve.core.errors import InvalidArgument, choices, listing, quote
+from whyserve.core.media import as_array
 from whyserve.core.number_text import looks_numeric
 from whyserve.core.table_files import Sheet, read_file
 from whyserve.core.tables import pack_columns
@@ -51,10 +52,7 @@ class Examples:
         self._chosen = list(range(len(given)))
 
     def _as_frame(self, data: Any) -> pd.DataFrame:
-        if hasattr(data, "detach"):
-            data = data.detach().cpu().numpy()
-        elif hasattr(data, "toarray"):
-            data = data.toarray()
+        data = data.toarray() if hasattr(data, "toarray") else as_array(data)
         try:
             frame = pd.DataFrame(data)
         except (ValueError, TypeError) as error:

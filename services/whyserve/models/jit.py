@@ -5,6 +5,7 @@ from. So the cache's folder is named for the source of all kernels.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 import numba
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = (file.read_bytes() for file in sorted(_PACKAGE.glob("*/*.py")))
-_STAMP = hashlib.sha256(b"".join(source for source in _SOURCES if b"models.jit import" in source)).hexdigest()[:16]
+_KERNELS = re.compile(rb"models.jit import|numba.extending import")
+_SOURCES = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
+_STAMP = hashlib.sha256(b"".join(source for source in _SOURCES if _KERNELS.search(source))).hexdigest()[:16]
 
 # Without numba's runtime a helper cannot allocate, and does not count references to its arrays on every call.
 inlined = numba.njit(_nrt=False, forceinline=True)

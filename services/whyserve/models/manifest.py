@@ -8,13 +8,16 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError
 
 from whyserve.core import limits
-from whyserve.core.card import Family, Feature, LabelType, ModelCard, TaskKind, find_label
+from whyserve.core.card import Family, Feature, LabelType, Layer, ModelCard, TaskKind, TextInput, find_label
 from whyserve.core.columns import Column, Frozen, find_names
 from whyserve.core.errors import InvalidArgument, choices, describe_invalid, quote
+from whyserve.core.methods import GRADIENT_METHODS, supported
+from whyserve.core.pictures import ImageInput
 from whyserve.models.links import Link, LinkName
 
 T = TypeVar("T")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+NETWORK, ONNX, CHECKS = "network.safetensors", "model.onnx", "checks.safetensors"
 _HEADER = """\
 # A version never changes. To change `settings`, edit a copy of this file and run
 #   whyserve model configure NAME --settings COPY
@@ -53,6 +56,15 @@ class Settings(Frozen):
             raise _bad_setting(*describe_invalid(error, Settings.model_fields)) from None
 
 
+class NetworkFacts(Frozen):
+    """What a torch graph allows."""
+
+    layers: tuple[Layer, ...] = ()
+    default_layer: str = ""
+    obstacles: dict[str, str] = Field(default_factory=dict)
+    """The gradient methods that cannot treat it, each with the reason."""
+
+
 class Manifest(Frozen):
     format_version: int = FORMAT_VERSION
     source: str
@@ -62,11 +74,14 @@ class Manifest(Frozen):
     labels: tuple[str, ...]
     label_type: LabelType
     link: LinkName
-    link_slope: float
-    exact_trees: bool
+    link_slope: float = 1.0
+    exact_trees: bool = False
     reference_rows: int
-    background_rows: int
-    columns: tuple[Column, ...]
+    background_rows: int = 0
+    columns: tuple[Column, ...] = ()
+    image: ImageInput | None = None
+    text: TextInput | None = None
+    network: NetworkFacts | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""
 
@@ -75,7 +90,8 @@ class Manifest(Frozen):
 
     def dump(self) -> bytes:
         """The file's content. Its last line is the digest of all that stands above."""
-        fields = self.model_dump(mode="json")
+        absent = {name for name in ("image", "text", "network") if getattr(self, name) is None}
+        fields = self.model_dump(mode="json", exclude=absent) | {"format_version": FORMAT_VERSION}
         fields["columns"] = [
             {
                 "name": column.name,
@@ -89,14 +105,19 @@ class Manifest(Frozen):
 
     def card(self, name: str, version: int, digest: str) -> ModelCard:
         """The callers' view. It raises where the settings do not fit the model."""
-        outputs = self.get_link().outputs
-        return ModelCard(
+        outputs, network = self.get_link().outputs, self.network or NetworkFacts(obstacles=self._no_gradients())
+        if not self.columns and self.settings.background != limits.BACKGROUND_ROWS:
+            raise _bad_setting("background", "background rows are for tables; give an image or text a `baseline`")
+        card = ModelCard(
             name=name,
             version=version,
             digest=digest,
             source=self.source,
             family=self.family,
             task=self.task,
+            modality="image" if self.image else "text" if self.text else "table",
+            image=self.image,
+            text=self.text,
             columns=self.columns,
             features=self._features(),
             labels=self.labels,
@@ -108,7 +129,18 @@ class Manifest(Frozen):
             background_rows=self.background_rows,
             reference_rows=self.reference_rows,
             exact_trees=self.exact_trees,
+            refusals=network.obstacles,
+            layers=network.layers,
+            default_layer=network.default_layer,
         )
+        return card.model_copy(update={"methods": supported(card)})
+
+    def _no_gradients(self) -> dict[str, str]:
+        kind = {"trees": "a tree ensemble", "linear": "a linear model"}.get(self.family, "stored as an ONNX graph")
+        reason = f"it is {kind}, and gradients need a torch module or a scikit-learn network"
+        if self.format_version == 1 and self.source.startswith(("torch", "MLP")):
+            reason = "it was stored without the graph that gradients need, so add it again"
+        return dict.fromkeys(GRADIENT_METHODS, reason)
 
     def _positive_class(self, scale: str) -> str | None:
         threshold, positive = self.settings.threshold, self.settings.positive_class

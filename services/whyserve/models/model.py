@@ -1,21 +1,16 @@
 """A version in memory, shared by all of a process's requests."""
 
-import threading
-from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
 
-from whyserve.core import limits
-from whyserve.core.errors import Unavailable
 from whyserve.core.work import Work
+from whyserve.models.manifest import NETWORK
+from whyserve.models.once import Once
 from whyserve.models.predictor import WEIGHTS, Predictor
 from whyserve.models.reference import REFERENCE, Reference
-from whyserve.models.repository import Repository, Version, damaged
-
-T = TypeVar("T")
+from whyserve.models.repository import Version, damaged
 
 
 def mismatches(scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -27,52 +22,22 @@ def mismatches(scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return ~np.isclose(scores, expected, rtol=0, atol=slack).all(axis=1)
 
 
-class Once:
-    """Builds each value once, however many threads ask, and never makes one wait for another's value."""
-
-    def __init__(self, values: Any = None) -> None:
-        self._values = {} if values is None else values
-        self._building: dict[Hashable, threading.Lock] = {}
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        with self._lock:
-            if key in self._values:
-                return self._values[key]
-            building = self._building.setdefault(key, threading.Lock())
-        with building:
-            try:
-                with self._lock:
-                    if key in self._values:
-                        return self._values[key]
-                value = build()
-                with self._lock:
-                    self._values[key] = value
-                return value
-            finally:
-                self._building.pop(key, None)
-
-
 class Model:
+    device_name = "cpu"
+
     def __init__(self, version: Version) -> None:
         self.card = version.card
         self.link = version.manifest.get_link()
-        self.predictor, stored = Predictor.load(version.read(WEIGHTS))
-        native = self.predictor(stored["check_rows"])
-        if mismatches(self.link.scores(native), stored["check_scores"]).any():
-            raise damaged(self.card.ref, "it no longer gives its recorded test predictions")
-        self.native_width = native.shape[1]
-        self.reference = Reference.load(version.read(REFERENCE))
-        self.feature_of_column = np.zeros(len(self.card.columns), np.int32)
-        for at, feature in enumerate(self.card.features):
-            self.feature_of_column[list(feature.columns)] = at
         self.prepared = Once()
         """What the engines work out once for a model."""
 
-    @cached_property
-    def background_scores(self) -> np.ndarray:
-        """The background rows' native scores."""
-        return self.predictor.run(self.reference.background, Work())
+    def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
+        """Native scores for any number of decoded inputs, in bounded memory."""
+        raise NotImplementedError
+
+    def network(self) -> tuple[Any, Any]:
+        """The `Network` that gives gradients, and its `Device`. The card says whether there is one."""
+        raise NotImplementedError
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Each row's class, under the version's threshold."""
@@ -82,18 +47,33 @@ class Model:
         return np.where(scores[:, positive] >= self.card.threshold, positive, 1 - positive)
 
 
-class LoadedModels:
-    """The most recently used versions. An unknown or damaged one evicts nothing."""
+class TableModel(Model):
+    def __init__(self, version: Version) -> None:
+        super().__init__(version)
+        self._version = version
+        self.predictor, stored = Predictor.load(version.read(WEIGHTS))
+        native = self.predictor(stored["check_rows"])
+        if mismatches(self.link.scores(native), stored["check_scores"]).any():
+            raise damaged(self.card.ref, "it no longer gives its recorded test predictions")
+        self.native_width = native.shape[1]
+        self.reference = Reference.load(version.read(REFERENCE))
+        self.feature_of_column = np.zeros(len(self.card.columns), np.int32)
+        for at, feature in enumerate(self.card.features):
+            self.feature_of_column[list(feature.columns)] = at
 
-    def __init__(self, repository: Repository) -> None:
-        self.repository = repository
-        self._models = Once(LRUCache(limits.MODELS_PER_REPLICA))
+    def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
+        return self.predictor.run(rows, work)
 
-    def get(self, ref: str, digest: str) -> Model:
-        def load() -> Model:
-            version = self.repository.open(ref)
-            if version.card.digest != digest:
-                raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
-            return Model(version)
+    def network(self) -> tuple[Any, Any]:
+        """It takes the encoder's features. torch is loaded only now, since nothing else about a table needs it."""
+        from whyserve.models.networks import devices, graph, network
 
-        return self._models.get((ref, digest), load)
+        def load() -> network.Network:
+            return network.Network(graph.Graph.load(self._version.read(NETWORK)))
+
+        return self.prepared.get("network", load), devices.cpu()
+
+    @cached_property
+    def background_scores(self) -> np.ndarray:
+        """The background rows' native scores."""
+        return self.run(self.reference.background, Work())

@@ -16,6 +16,7 @@ def sample_rows(count: int, most: int) -> np.ndarray:
 @dataclass(frozen=True)
 class Reference:
     rows: np.ndarray
+    """A table's decoded rows. For images and texts, see `Kept.stored`."""
     background: np.ndarray
     truths: np.ndarray
     """Each row's true label as a position (NaN if unknown) or its true value; empty if none were given."""

@@ -1,9 +1,10 @@
 """A folder of numbered, immutable model versions. It loads no weights, so the gateway can use it.
 
-REPO/NAME/1/model.yaml, weights.safetensors, reference.safetensors
+REPO/NAME/1/model.yaml    and the files that it lists
 REPO/NAME/promoted        the promoted versions, one a line, the current one last
 """
 
+import contextlib
 import errno
 import hashlib
 import os
@@ -70,6 +71,14 @@ class Repository:
     def names(self) -> list[str]:
         folders = self.root.iterdir() if self.root.is_dir() else ()
         return sorted(path.name for path in folders if re.fullmatch(_NAME, path.name) and self.versions(path.name))
+
+    def promoted(self, media: bool) -> list[Version]:
+        """The current version of each image or text model, or else of each tabular one. It leaves out damaged ones."""
+        found = []
+        for name in self.names():
+            with contextlib.suppress(FailedPrecondition, NotFound):
+                found.append(self.open(name))
+        return [version for version in found if (version.card.modality != "table") == media]
 
     def versions(self, name: str) -> list[int]:
         folders = (path.parent.name for path in (self.root / name).glob("*/model.yaml"))
@@ -138,10 +147,8 @@ class Repository:
                 f"pass an edited copy to `whyserve model configure {name} --settings COPY`",
             )
         fields = yaml.load(body, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        if fields.get("format_version") != FORMAT_VERSION:
-            problem = (
-                f"{name}:{number} has format {fields.get('format_version')}, and this release reads {FORMAT_VERSION}"
-            )
+        if (found := fields.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+            problem = f"{name}:{number} has format {found}, and this release reads up to {FORMAT_VERSION}"
             raise FailedPrecondition("NEWER_FORMAT", f"{problem}; upgrade whyserve")
         manifest = Manifest.model_validate(fields)
         return Version(folder, manifest, manifest.card(name, number, digest))

@@ -113,7 +113,7 @@ def _processes_of(session: int) -> list[psutil.Process]:
 
 
 @contextlib.contextmanager
-def serve_on_ray(cpus: int, port: int, servicers: Sequence[str]) -> Iterator[Any]:
+def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | None = 0) -> Iterator[Any]:
     """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
     home = Path.home()
     if (
@@ -135,7 +135,7 @@ def serve_on_ray(cpus: int, port: int, servicers: Sequence[str]) -> Iterator[Any
     ray.init(
         address="local",
         num_cpus=cpus,
-        num_gpus=0,
+        num_gpus=gpus,  # None: as many as it finds
         object_store_memory=256 * 2**20,
         include_dashboard=False,
         logging_level=logging.ERROR,

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import ctypes
 import hmac
 import os
+import platform
 import threading
 import time
 import traceback
@@ -16,7 +18,7 @@ from typing import Any, TypeVar
 import grpc
 import numpy as np
 
-from whyserve.core import limits
+from whyserve.core import defaults, limits
 from whyserve.core.errors import Internal, Unauthenticated, WhyserveError
 from whyserve.core.methods import choose
 from whyserve.core.task import SECRET_HEADER, Service, Task
@@ -28,16 +30,34 @@ from whyserve.serving.launcher import HOME_VARIABLE, SECRET_VARIABLE
 from whyserve.serving.worker import Worker, engine_version
 
 T = TypeVar("T")
-_WARMED_MODELS = 4
+_WARMED_MODELS = {False: 4, True: 2}
+_MEDIA_NICENESS = 10  # on a shared core, a table's millisecond goes before an image's second
 _parse = lru_cache(maxsize=1024)(Task.model_validate_json)
+
+
+def _reuse_memory() -> None:
+    """One heap that keeps freed maps for the next batch.
+
+    Left alone, glibc gives each thread a heap of its own, and hands every large map back to the
+    kernel, to fault it in again page by page.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, 256 * 2**20), (mmap_threshold, 32 * 2**20), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 class Replica:
     """The event loop only passes messages; each call computes on a thread of its own."""
 
-    def __init__(self, service: Service, repo: str) -> None:
+    def __init__(self, service: Service, repo: str, media: bool, gpu_share: float) -> None:
         os.environ["HOME"] = os.environ.get(HOME_VARIABLE, os.environ["HOME"])  # Ray runs with a private one
-        self._service, self._secret = service, os.environ[SECRET_VARIABLE].encode()
+        os.environ[defaults.DEVICE_VARIABLE] = "cuda" if gpu_share else "cpu"
+        os.environ[defaults.GPU_SHARE_VARIABLE] = str(gpu_share)
+        if media:
+            os.nice(_MEDIA_NICENESS)
+            _reuse_memory()
+        self._media, self._service, self._secret = media, service, os.environ[SECRET_VARIABLE].encode()
         self._repository = Repository(repo)
         self._worker = Worker(self._repository)
         self._threads = ThreadPoolExecutor(limits.REPLICA_CALLS, "whyserve-call")
@@ -45,22 +65,16 @@ class Replica:
 
     def _warm_up(self) -> None:
         """Answers one question of the first few models, so that callers find them loaded and prepared."""
-        for name in self._repository.names()[:_WARMED_MODELS]:
+        for version in self._repository.promoted(self._media)[: _WARMED_MODELS[self._media]]:
             with contextlib.suppress(WhyserveError):  # a model's own callers will hear of it
-                version = self._repository.open(name)
-                card, rows = version.card, Reference.load(version.read(REFERENCE)).background[:1]
+                card = version.card
                 method, params = choose(card, "", {}, card.outputs[0].name)
-                question = {
-                    "method": method.name,
-                    "params": params.model_dump(),
-                    "output": card.outputs[0].name,
-                }
-                if len(rows):
-                    self._worker.compute(
-                        Task(service=self._service, model=card.ref, digest=card.digest, **question),
-                        rows,
-                        Work(30),
-                    )
+                question = {"method": method.name, "params": params.dump(card), "output": card.outputs[0].name}
+                task = Task(service=self._service, model=card.ref, digest=card.digest, media=self._media, **question)
+                if self._media:  # loading runs its recorded test input; any more might take seconds
+                    self._worker.model(task)
+                elif len(rows := Reference.load(version.read(REFERENCE)).background[:1]):
+                    self._worker.compute(task, rows, Work(30))
 
     def _authorize(self, context: Any) -> None:
         """Serve's ingress listens on every interface, so only the gateway's secret gets an answer."""
@@ -71,15 +85,17 @@ class Replica:
             raise Unauthenticated("NOT_THE_GATEWAY", "a caller without the gateway's secret was refused")
 
     def _results(self, task: bytes, rows: bytes, work: Work, stepwise: bool) -> Iterator[pb.Result]:
-        counted, started = work.evaluations, time.thread_time()
+        counted, started = work.evaluations, time.thread_time() + work.seconds_elsewhere
         try:
-            for records, final in self._worker.refine(_parse(task), np.frombuffer(rows), work, stepwise):
+            parsed = _parse(task)
+            for records, final in self._worker.refine(parsed, np.frombuffer(rows, parsed.dtype), work, stepwise):
                 yield pb.Result(
                     records=records.tobytes(),
                     evaluations=work.evaluations - counted,
                     engine_version=engine_version(),
                     final=final,
-                    seconds=time.thread_time() - started,
+                    seconds=time.thread_time() + work.seconds_elsewhere - started,
+                    device=self._worker.model(parsed).device_name,
                 )
                 counted = work.evaluations
             return
@@ -119,6 +135,7 @@ class Replica:
                 evaluations=0 if start else whole.evaluations,
                 engine_version=whole.engine_version,
                 final=True,
+                device=whole.device,
                 seconds=whole.seconds * (stop - start) / len(records),
             )
             for start, stop in pairwise(bounds)

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ExplainRequest(_message.Message):
-    __slots__ = ("model", "inputs", "method", "target", "target_index", "output", "seed", "params", "skip_cache", "include_text", "reasons")
+    __slots__ = ("model", "inputs", "method", "target", "target_index", "output", "seed", "params", "skip_cache", "include_text", "reasons", "baseline", "include_overlays")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +21,8 @@ class ExplainRequest(_message.Message):
     SKIP_CACHE_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_TEXT_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OVERLAYS_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: _common_pb2.Inputs
     method: str
@@ -32,7 +34,9 @@ class ExplainRequest(_message.Message):
     skip_cache: bool
     include_text: bool
     reasons: int
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., method: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ..., output: _Optional[str] = ..., seed: _Optional[int] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., skip_cache: _Optional[bool] = ..., include_text: _Optional[bool] = ..., reasons: _Optional[int] = ...) -> None: ...
+    baseline: _common_pb2.Inputs
+    include_overlays: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., method: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ..., output: _Optional[str] = ..., seed: _Optional[int] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., skip_cache: _Optional[bool] = ..., include_text: _Optional[bool] = ..., reasons: _Optional[int] = ..., baseline: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., include_overlays: _Optional[bool] = ...) -> None: ...
 
 class Provenance(_message.Message):
     __slots__ = ("model", "digest", "method", "params", "seed", "output", "scale", "engine_version")
@@ -55,7 +59,7 @@ class Provenance(_message.Message):
     def __init__(self, model: _Optional[str] = ..., digest: _Optional[str] = ..., method: _Optional[str] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., output: _Optional[str] = ..., scale: _Optional[str] = ..., engine_version: _Optional[str] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
-    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors")
+    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors", "gaps", "words", "frames", "segments", "overlays")
     PROVENANCE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +77,11 @@ class ExplainResponse(_message.Message):
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAYS_FIELD_NUMBER: _ClassVar[int]
     provenance: Provenance
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     values: _common_pb2.Tensor
@@ -90,7 +99,38 @@ class ExplainResponse(_message.Message):
     texts: _containers.RepeatedScalarFieldContainer[str]
     reasons: _containers.RepeatedCompositeFieldContainer[Reasons]
     errors: _containers.RepeatedCompositeFieldContainer[_common_pb2.InputError]
-    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ...) -> None: ...
+    gaps: _containers.RepeatedScalarFieldContainer[float]
+    words: _containers.RepeatedCompositeFieldContainer[Words]
+    frames: _containers.RepeatedCompositeFieldContainer[Frame]
+    segments: _common_pb2.Tensor
+    overlays: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ..., gaps: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Words, _Mapping]]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., segments: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., overlays: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Words(_message.Message):
+    __slots__ = ("texts", "starts", "ends")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    ENDS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    starts: _containers.RepeatedScalarFieldContainer[int]
+    ends: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., starts: _Optional[_Iterable[int]] = ..., ends: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ("width", "height", "left", "top", "right", "bottom")
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
+    BOTTOM_FIELD_NUMBER: _ClassVar[int]
+    width: int
+    height: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., left: _Optional[float] = ..., top: _Optional[float] = ..., right: _Optional[float] = ..., bottom: _Optional[float] = ...) -> None: ...
 
 class Reasons(_message.Message):
     __slots__ = ("factors",)
@@ -149,3 +189,23 @@ class SummarizeResponse(_message.Message):
     ranks: _common_pb2.Tensor
     errors: _containers.RepeatedCompositeFieldContainer[_common_pb2.InputError]
     def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., target: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., importance: _Optional[_Iterable[float]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., ranks: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ...) -> None: ...
+
+class RankLayersRequest(_message.Message):
+    __slots__ = ("request",)
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    request: ExplainRequest
+    def __init__(self, request: _Optional[_Union[ExplainRequest, _Mapping]] = ...) -> None: ...
+
+class RankLayersResponse(_message.Message):
+    __slots__ = ("provenance", "target", "layers", "importance", "errors")
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    provenance: Provenance
+    target: str
+    layers: _containers.RepeatedScalarFieldContainer[str]
+    importance: _containers.RepeatedScalarFieldContainer[float]
+    errors: _containers.RepeatedCompositeFieldContainer[_common_pb2.InputError]
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., target: _Optional[str] = ..., layers: _Optional[_Iterable[str]] = ..., importance: _Optional[_Iterable[float]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ...) -> None: ...

@@ -51,6 +51,11 @@ class AttributionServiceStub:
                 request_serializer=whyserve_dot_v1_dot_attribution__pb2.SummarizeRequest.SerializeToString,
                 response_deserializer=whyserve_dot_v1_dot_attribution__pb2.SummarizeResponse.FromString,
                 _registered_method=True)
+        self.RankLayers = channel.unary_unary(
+                '/whyserve.v1.AttributionService/RankLayers',
+                request_serializer=whyserve_dot_v1_dot_attribution__pb2.RankLayersRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_attribution__pb2.RankLayersResponse.FromString,
+                _registered_method=True)
 
 
 class AttributionServiceServicer:
@@ -74,7 +79,14 @@ class AttributionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Summarize(self, request, context):
-        """Ranks the features over many inputs, for one fixed target.
+        """Ranks a table's features over many inputs, for one fixed target.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankLayers(self, request, context):
+        """Says how much of a class's evidence each layer of an image model shows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,6 +109,11 @@ def add_AttributionServiceServicer_to_server(servicer, server):
                     servicer.Summarize,
                     request_deserializer=whyserve_dot_v1_dot_attribution__pb2.SummarizeRequest.FromString,
                     response_serializer=whyserve_dot_v1_dot_attribution__pb2.SummarizeResponse.SerializeToString,
+            ),
+            'RankLayers': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankLayers,
+                    request_deserializer=whyserve_dot_v1_dot_attribution__pb2.RankLayersRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_attribution__pb2.RankLayersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -182,6 +199,33 @@ class AttributionService:
             '/whyserve.v1.AttributionService/Summarize',
             whyserve_dot_v1_dot_attribution__pb2.SummarizeRequest.SerializeToString,
             whyserve_dot_v1_dot_attribution__pb2.SummarizeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankLayers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.AttributionService/RankLayers',
+            whyserve_dot_v1_dot_attribution__pb2.RankLayersRequest.SerializeToString,
+            whyserve_dot_v1_dot_attribution__pb2.RankLayersResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,7 +40,14 @@ class GetModelResponse(_message.Message):
     def __init__(self, card: _Optional[_Union[ModelCard, _Mapping]] = ...) -> None: ...
 
 class ModelCard(_message.Message):
-    __slots__ = ("name", "version", "digest", "source", "family", "task", "columns", "features", "labels", "label_type", "outputs", "threshold", "positive_class", "adverse", "background_rows", "reference_rows", "exact_trees")
+    __slots__ = ("name", "version", "digest", "source", "family", "task", "columns", "features", "labels", "label_type", "outputs", "threshold", "positive_class", "adverse", "background_rows", "reference_rows", "exact_trees", "modality", "image", "text", "methods", "refusals", "layers", "default_layer")
+    class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +65,13 @@ class ModelCard(_message.Message):
     BACKGROUND_ROWS_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_ROWS_FIELD_NUMBER: _ClassVar[int]
     EXACT_TREES_FIELD_NUMBER: _ClassVar[int]
+    MODALITY_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    METHODS_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_LAYER_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     digest: str
@@ -75,7 +89,63 @@ class ModelCard(_message.Message):
     background_rows: int
     reference_rows: int
     exact_trees: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., digest: _Optional[str] = ..., source: _Optional[str] = ..., family: _Optional[str] = ..., task: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnSpec, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., threshold: _Optional[float] = ..., positive_class: _Optional[str] = ..., adverse: _Optional[str] = ..., background_rows: _Optional[int] = ..., reference_rows: _Optional[int] = ..., exact_trees: _Optional[bool] = ...) -> None: ...
+    modality: str
+    image: ImageInput
+    text: TextInput
+    methods: _containers.RepeatedScalarFieldContainer[str]
+    refusals: _containers.ScalarMap[str, str]
+    layers: _containers.RepeatedCompositeFieldContainer[Layer]
+    default_layer: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., digest: _Optional[str] = ..., source: _Optional[str] = ..., family: _Optional[str] = ..., task: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnSpec, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., threshold: _Optional[float] = ..., positive_class: _Optional[str] = ..., adverse: _Optional[str] = ..., background_rows: _Optional[int] = ..., reference_rows: _Optional[int] = ..., exact_trees: _Optional[bool] = ..., modality: _Optional[str] = ..., image: _Optional[_Union[ImageInput, _Mapping]] = ..., text: _Optional[_Union[TextInput, _Mapping]] = ..., methods: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Mapping[str, str]] = ..., layers: _Optional[_Iterable[_Union[Layer, _Mapping]]] = ..., default_layer: _Optional[str] = ...) -> None: ...
+
+class ImageInput(_message.Message):
+    __slots__ = ("channels", "height", "width", "preprocessing")
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    PREPROCESSING_FIELD_NUMBER: _ClassVar[int]
+    channels: int
+    height: int
+    width: int
+    preprocessing: Preprocessing
+    def __init__(self, channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ...) -> None: ...
+
+class Preprocessing(_message.Message):
+    __slots__ = ("resize", "interpolation", "mean", "std", "crop_rounds_down")
+    RESIZE_FIELD_NUMBER: _ClassVar[int]
+    INTERPOLATION_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    STD_FIELD_NUMBER: _ClassVar[int]
+    CROP_ROUNDS_DOWN_FIELD_NUMBER: _ClassVar[int]
+    resize: _containers.RepeatedScalarFieldContainer[int]
+    interpolation: str
+    mean: _containers.RepeatedScalarFieldContainer[float]
+    std: _containers.RepeatedScalarFieldContainer[float]
+    crop_rounds_down: bool
+    def __init__(self, resize: _Optional[_Iterable[int]] = ..., interpolation: _Optional[str] = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., crop_rounds_down: _Optional[bool] = ...) -> None: ...
+
+class TextInput(_message.Message):
+    __slots__ = ("max_tokens", "fillers")
+    class FillersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    FILLERS_FIELD_NUMBER: _ClassVar[int]
+    max_tokens: int
+    fillers: _containers.ScalarMap[str, int]
+    def __init__(self, max_tokens: _Optional[int] = ..., fillers: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class Layer(_message.Message):
+    __slots__ = ("name", "shape")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ColumnSpec(_message.Message):
     __slots__ = ("name", "kind", "categories", "levels", "accepts_missing", "accepts_unseen")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18whyserve/v1/common.proto\x12\x0bwhyserve.v1\"K\n\x06Tensor\x12$\n\x05\x64type\x18\x01 \x01(\x0e\x32\x15.whyserve.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"E\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\r\n\x05texts\x18\x03 \x03(\t\x12\r\n\x05\x63odes\x18\x04 \x03(\x11\"j\n\x05Table\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Column\x12#\n\x06matrix\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x16\n\x0ematrix_columns\x18\x03 \x03(\t\"5\n\x06Inputs\x12#\n\x05table\x18\x01 \x01(\x0b\x32\x12.whyserve.v1.TableH\x00\x42\x06\n\x04kind\"J\n\nInputError\x12\r\n\x05index\x18\x01 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x05\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t*S\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT64\x10\x02\x42\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18whyserve/v1/common.proto\x12\x0bwhyserve.v1\"K\n\x06Tensor\x12$\n\x05\x64type\x18\x01 \x01(\x0e\x32\x15.whyserve.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"E\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\r\n\x05texts\x18\x03 \x03(\t\x12\r\n\x05\x63odes\x18\x04 \x03(\x11\"j\n\x05Table\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Column\x12#\n\x06matrix\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x16\n\x0ematrix_columns\x18\x03 \x03(\t\"B\n\x06Images\x12\r\n\x05\x66iles\x18\x01 \x03(\x0c\x12)\n\x0cpreprocessed\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Tensor\"\x16\n\x05Texts\x12\r\n\x05texts\x18\x01 \x03(\t\"\x81\x01\n\x06Inputs\x12#\n\x05table\x18\x01 \x01(\x0b\x32\x12.whyserve.v1.TableH\x00\x12%\n\x06images\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.ImagesH\x00\x12#\n\x05texts\x18\x03 \x01(\x0b\x32\x12.whyserve.v1.TextsH\x00\x42\x06\n\x04kind\"J\n\nInputError\x12\r\n\x05index\x18\x01 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x05\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t*S\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT64\x10\x02\x42\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,16 +32,20 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'whyserve.v1.common_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013whyserve.v1P\001Z\026whyserve/v1;whyservev1'
-  _globals['_DATATYPE']._serialized_start=428
-  _globals['_DATATYPE']._serialized_end=511
+  _globals['_DATATYPE']._serialized_start=597
+  _globals['_DATATYPE']._serialized_end=680
   _globals['_TENSOR']._serialized_start=41
   _globals['_TENSOR']._serialized_end=116
   _globals['_COLUMN']._serialized_start=118
   _globals['_COLUMN']._serialized_end=187
   _globals['_TABLE']._serialized_start=189
   _globals['_TABLE']._serialized_end=295
-  _globals['_INPUTS']._serialized_start=297
-  _globals['_INPUTS']._serialized_end=350
-  _globals['_INPUTERROR']._serialized_start=352
-  _globals['_INPUTERROR']._serialized_end=426
+  _globals['_IMAGES']._serialized_start=297
+  _globals['_IMAGES']._serialized_end=363
+  _globals['_TEXTS']._serialized_start=365
+  _globals['_TEXTS']._serialized_end=387
+  _globals['_INPUTS']._serialized_start=390
+  _globals['_INPUTS']._serialized_end=519
+  _globals['_INPUTERROR']._serialized_start=521
+  _globals['_INPUTERROR']._serialized_end=595
 # @@protoc_insertion_point(module_scope)

@@ -48,11 +48,29 @@ class Table(_message.Message):
     matrix_columns: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., matrix: _Optional[_Union[Tensor, _Mapping]] = ..., matrix_columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class Images(_message.Message):
+    __slots__ = ("files", "preprocessed")
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    PREPROCESSED_FIELD_NUMBER: _ClassVar[int]
+    files: _containers.RepeatedScalarFieldContainer[bytes]
+    preprocessed: Tensor
+    def __init__(self, files: _Optional[_Iterable[bytes]] = ..., preprocessed: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class Texts(_message.Message):
+    __slots__ = ("texts",)
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Inputs(_message.Message):
-    __slots__ = ("table",)
+    __slots__ = ("table", "images", "texts")
     TABLE_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
     table: Table
-    def __init__(self, table: _Optional[_Union[Table, _Mapping]] = ...) -> None: ...
+    images: Images
+    texts: Texts
+    def __init__(self, table: _Optional[_Union[Table, _Mapping]] = ..., images: _Optional[_Union[Images, _Mapping]] = ..., texts: _Optional[_Union[Texts, _Mapping]] = ...) -> None: ...
 
 class InputError(_message.Message):
     __slots__ = ("index", "code", "reason", "message")

@@ -27,20 +27,22 @@ class Part(_message.Message):
     def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("records", "evaluations", "engine_version", "final", "failure", "seconds")
+    __slots__ = ("records", "evaluations", "engine_version", "final", "failure", "seconds", "device")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     EVALUATIONS_FIELD_NUMBER: _ClassVar[int]
     ENGINE_VERSION_FIELD_NUMBER: _ClassVar[int]
     FINAL_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
     records: bytes
     evaluations: int
     engine_version: str
     final: bool
     failure: Failure
     seconds: float
-    def __init__(self, records: _Optional[bytes] = ..., evaluations: _Optional[int] = ..., engine_version: _Optional[str] = ..., final: _Optional[bool] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., seconds: _Optional[float] = ...) -> None: ...
+    device: str
+    def __init__(self, records: _Optional[bytes] = ..., evaluations: _Optional[int] = ..., engine_version: _Optional[str] = ..., final: _Optional[bool] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., seconds: _Optional[float] = ..., device: _Optional[str] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("code", "reason", "message", "traceback")

@@ -1,6 +1,6 @@
 """Works out what a model's outputs are, and what they are called."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from whyserve.core.card import LabelType, TaskKind, find_label
 from whyserve.core.errors import InvalidArgument
-from whyserve.core.work import Work
-from whyserve.models.importers.trace import Converted, Hints, class_task
-from whyserve.models.links import Link, LinkName
-from whyserve.models.predictor import Predictor
+from whyserve.models.importers.trace import Hints, class_task
+from whyserve.models.links import LinkName
 
 
 def _distinct(truths: np.ndarray | None) -> list[Any]:
@@ -49,20 +47,19 @@ def read_network(
 
 
 def name_labels(
-    converted: Converted, hints: Hints, link: Link, predictor: Predictor, rows: np.ndarray
+    own: Sequence[Any] | None, hints: Hints, task: TaskKind, count: int, predict: Callable[[], np.ndarray]
 ) -> tuple[tuple[str, ...], LabelType]:
     """The labels: the user's names, else the model's own, else the data's, else 0, 1, …"""
-    count = link.scores(predictor(rows[:1])).shape[1]
-    names: Sequence[Any] | None = hints.names or converted.classes
+    names: Sequence[Any] | None = hints.names or own
     if hints.names and len(hints.names) != count:
         problem = f"labels: the model has {count} outputs, and {len(hints.names)} names came"
         raise InvalidArgument(
             "INVALID_LABELS", f"{problem}; give a name for each, or a label for each example", "labels"
         )
-    if hints.names and converted.classes is not None and set(hints.names) == set(converted.classes):
-        names = converted.classes  # its own labels in another order must not swap the classes
-    if names is None and link.task != "regression" and len(seen := _distinct(hints.truths)) == count:
-        names = _match_to_predictions(seen, hints.truths, link.scores(predictor.run(rows, Work())).argmax(axis=1))
+    if hints.names and own is not None and set(hints.names) == set(own):
+        names = own  # its own labels in another order must not swap the classes
+    if names is None and task != "regression" and len(seen := _distinct(hints.truths)) == count:
+        names = _match_to_predictions(seen, hints.truths, predict().argmax(axis=1))
     values = [
         name.item() if isinstance(name, np.generic) else name for name in (range(count) if names is None else names)
     ]

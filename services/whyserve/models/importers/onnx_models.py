@@ -15,6 +15,7 @@ from whyserve.models.importers.trace import Converted, Source, Trace, Value, uns
 from whyserve.models.links import Link
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+_SQUASHES = ("Sigmoid", "Softmax")
 _RESHAPES = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
 
@@ -35,8 +36,29 @@ def _inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 def _width(value: onnx.ValueInfoProto) -> int | None:
     axes = value.type.tensor_type.shape.dim
     if len(axes) > 2 or not value.type.HasField("tensor_type"):
-        raise unsupported(f"input {value.name!r} is no table", "a tabular model takes rows by columns")
+        raise unsupported(
+            f"input {value.name!r} is no table", "a tabular model takes rows by columns, and an image has four axes"
+        )
     return 1 if len(axes) == 1 else (axes[1].dim_value or None) if axes else None
+
+
+def input_axes(model: onnx.ModelProto) -> list[int | None]:
+    """Those of the first input. None stands for one that may vary."""
+    return [axis.dim_value if axis.dim_value > 0 else None for axis in _inputs(model)[0].type.tensor_type.shape.dim]
+
+
+def _last_step(makers: dict[str, onnx.NodeProto], scores: str) -> onnx.NodeProto:
+    last = makers[scores]
+    while last.op_type in _RESHAPES and last.input[0] in makers:
+        last = makers[last.input[0]]
+    return last
+
+
+def scores_only(model: onnx.ModelProto) -> tuple[onnx.ModelProto, bool]:
+    """The graph without its other outputs, and whether it ends in a sigmoid or a softmax."""
+    makers = {name: node for node in model.graph.node for name in node.output}
+    scores = _find_scores(model, makers)[1]
+    return cut(model, scores), _last_step(makers, scores).op_type in _SQUASHES
 
 
 def convert(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> Converted:
@@ -55,20 +77,17 @@ def convert(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> Co
     except Exception as error:  # onnxruntime's errors share no base class
         advice = "check that it takes the data's columns, and export it with a dynamic batch axis"
         raise unsupported(f"onnxruntime cannot run the graph on a batch ({str(error)[:300]})", advice) from error
-    last = makers[scores]
-    while last.op_type in _RESHAPES and last.input[0] in makers:
-        last = makers[last.input[0]]
+    last = _last_step(makers, scores)
     classes = _classes(model, makers)
     regresses = classes is None and (
         scores == "variable" or last.op_type.endswith("Regressor")
     )  # as skl2onnx marks one
     hints = replace(trace.hints, task=trace.hints.task or "regression") if regresses else trace.hints
-    task, link_name = read_network(hints, sample, last.op_type in ("Sigmoid", "Softmax"), classes is not None)
+    task, link_name = read_network(hints, sample, last.op_type in _SQUASHES, classes is not None)
     if classes is not None and link_name in ("sigmoid", "softmax"):
         link_name = "margin"  # a classifier's scores that are no probabilities need not be logits
     link = Link(link_name, task)
-    batch = _inputs(model)[0].type.tensor_type.shape.dim[:1]
-    fixed = batch[0].dim_value if batch else 0
+    fixed = next(iter(input_axes(model)), None)
 
     def original(frame: Any) -> np.ndarray:
         """The file as it came, fed with the texts themselves."""

@@ -110,8 +110,9 @@ def _convert(model: Any, trace: Trace, values: Sequence[Value], name: str) -> Co
     if type(model) in sklearn_trees.HISTOGRAM:
         values = sklearn_trees.histogram_features(model, trace, values)
     head, additive = _head(model, len(values), name)
+    module = partial(_module, model) if type(model) in (MLPClassifier, MLPRegressor) else None
     if not classifier:
-        return Converted(values, head, "regression", ["identity", "exp"], model.predict)
+        return Converted(values, head, "regression", ["identity", "exp"], model.predict, module=module)
     links: list[LinkName] = ["margin"]
     original = partial(_margins, model)
     # The modified Huber loss clips its probabilities, which then tie where the margins decide.
@@ -119,7 +120,8 @@ def _convert(model: Any, trace: Trace, values: Sequence[Value], name: str) -> Co
         links = ["sigmoid", "softmax", "shared_sigmoid"] if additive else ["probability"]
         original = model.predict_proba
     task = class_task(len(model.classes_))
-    return Converted(values, head, task, links, original, model.classes_.tolist(), sklearn_trees.slope(model))
+    classes = model.classes_.tolist()
+    return Converted(values, head, task, links, original, classes, sklearn_trees.slope(model), module=module)
 
 
 def _through(steps: list[Any], last: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
@@ -149,6 +151,17 @@ def _head(model: Any, width: int, name: str) -> tuple[Head, bool]:
         weights = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_).T.astype(float)
         return Linear(weights, np.zeros(weights.shape[1]) + model.intercept_), True
     return export(model, width, name), False
+
+
+def _module(model: Any) -> Any:
+    import torch
+
+    layers = []
+    for weights, bias in zip(model.coefs_, model.intercepts_, strict=True):
+        dense = torch.nn.utils.skip_init(torch.nn.Linear, *weights.shape)
+        dense.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})
+        layers += [dense, getattr(torch.nn, _ACTIVATIONS[model.activation].replace("Relu", "ReLU"))()]
+    return torch.nn.Sequential(*layers[:-1])
 
 
 def _network(model: Any) -> Graph:

@@ -98,7 +98,7 @@ def _several_targets(wrapper: Wrapper) -> Converted:
         return wrapper.mean([[score for member in members for score in wrapper.embed(member)]])
     features = [value for member in members for value in member.features]
     head = Forest.side_by_side(forests, [len(member.features) for member in members])
-    return replace(members[0], features=features, head=head, original=wrapper.model.predict)
+    return replace(members[0], features=features, head=head, original=wrapper.model.predict, module=None)
 
 
 def _transformed_target(wrapper: Wrapper) -> Converted | None:

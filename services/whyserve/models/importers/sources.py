@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from whyserve.core.errors import InvalidArgument, WhyserveError, cannot_read
+from whyserve.models.importers.media_examples import holds_images
 from whyserve.models.importers.trace import Source, unsupported
 
+HUB_PREFIXES = ("timm:", "hf:")
 # By the package that defines a base class; each module has a `source(model)`.
 _IMPORTERS = {
     "sklearn": "sklearn_models",
@@ -22,9 +24,28 @@ def packages_of(model: object) -> set[str]:
     return {kind.__module__.partition(".")[0].removesuffix("_ml_pb2") for kind in type(model).__mro__}
 
 
+def read(model: Any) -> Any:
+    """A file's model. A live one, and a name on the hub, stay as they are."""
+    on_hub = isinstance(model, str) and model.startswith(HUB_PREFIXES)
+    return _read(Path(model)) if isinstance(model, str | os.PathLike) and not on_hub else model
+
+
+def takes_media(model: Any, data: Any, preprocessing: Any) -> bool:
+    """Whether it is a model of images or texts."""
+    packages = packages_of(model)
+    importer = next((_IMPORTERS[package] for package in ("torch", "onnx") if package in packages), None)
+    if importer is None and not isinstance(model, str):
+        if preprocessing is not None:
+            raise unsupported("`preprocessing` is for torch and ONNX models of images or text", "leave it out")
+        return False
+    if importer is None or preprocessing is not None or packages & {"timm", "transformers"} or holds_images(data):
+        return True
+    axes = import_module(f"{__package__}.{importer}").input_axes(model)
+    texts = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str)
+    return len(axes) == 4 or texts or (data is None and "torchvision" in packages)
+
+
 def open_source(model: Any) -> Source:
-    if isinstance(model, str | os.PathLike):
-        model = _read(Path(model))
     for package, importer in _IMPORTERS.items():
         if package in packages_of(model):
             return import_module(f"{__package__}.{importer}").source(model)
@@ -35,6 +56,8 @@ def open_source(model: Any) -> Source:
 
 
 def _read(path: Path) -> Any:
+    if path.is_dir():
+        raise InvalidArgument("UNREADABLE_FILE", f"{path} is a folder; write hf:{path} or timm:{path}", "model")
     try:
         with path.open("rb") as file:
             start = file.read(16).removeprefix(b"\xef\xbb\xbf").lstrip()

@@ -1,11 +1,12 @@
-"""torch modules over rows of numbers. They are stored as ONNX, so the server needs neither their source nor torch."""
+"""torch modules and their files. The server needs no module's source.
 
-import contextlib
+One over rows of numbers is stored as ONNX too, so that only its gradient methods need torch.
+"""
+
 import copy
 import io
-import logging
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,18 @@ import numpy as np
 import onnx
 import torch
 
+from whyserve.core.errors import FailedPrecondition
+from whyserve.core.methods import GRADIENT_METHODS
 from whyserve.models.importers import onnx_models
+from whyserve.models.importers.torch_graphs import export, exporting
 from whyserve.models.importers.trace import Converted, Source, Trace, Value, unsupported
 from whyserve.models.links import Link
+from whyserve.models.manifest import NETWORK, NetworkFacts
+from whyserve.models.media_model import differ
+from whyserve.models.networks.graph import INPUT, Graph
+from whyserve.models.networks.network import Network
+from whyserve.models.networks.survey import survey
+from whyserve.models.scorers import in_batches
 
 
 def read(path: Path) -> Any:
@@ -28,6 +38,77 @@ def read(path: Path) -> Any:
     if "constants.pkl" in entries:
         return torch.jit.load(path, map_location="cpu")
     return torch.load(path, map_location="cpu", weights_only=False)
+
+
+def _example_of(program: Any) -> Any:
+    name = program.graph_signature.user_inputs[0]
+    return next(node.meta["val"] for node in program.graph.nodes if node.name == name)
+
+
+def input_axes(model: Any) -> list[int | None]:
+    """An exported program's, with None for one that may vary. A module does not tell."""
+    axes = _example_of(model).shape if isinstance(model, torch.export.ExportedProgram) else ()
+    return [axis if isinstance(axis, int) else None for axis in axes]
+
+
+def first_channels(model: Any) -> int | None:
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    return next((module.in_channels for module in modules if isinstance(module, torch.nn.Conv2d)), None)
+
+
+def _scores(result: Any) -> Any:
+    if isinstance(result, Mapping) and "logits" in result:
+        return result["logits"]
+    if isinstance(result, tuple | list) and len(result) == 1:
+        return result[0]
+    if not isinstance(result, torch.Tensor):
+        raise _not_one_tensor(result)
+    return result
+
+
+def _not_one_tensor(result: Any) -> FailedPrecondition:
+    return unsupported(f"the module returns a {type(result).__name__}", "wrap it so that it returns one tensor")
+
+
+class _ScoresOnly(torch.nn.Module):
+    def __init__(self, module: Any) -> None:
+        super().__init__()
+        self.unwrapped = module
+
+    def forward(self, x: Any) -> Any:
+        return _scores(self.unwrapped(x))
+
+
+def prepare(model: Any) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+    """What to export, and the original as a function of arrays. The caller's module keeps its device and mode."""
+    if isinstance(model, torch.jit.ScriptModule):
+        raise unsupported("a TorchScript module has no graph to take gradients on", "save it with torch.export")
+    if isinstance(model, torch.export.ExportedProgram):
+        module, dtype, batch = _ScoresOnly(model.module()), _example_of(model).dtype, input_axes(model)[0]
+    elif isinstance(model, torch.nn.Module):
+        model = module = _ScoresOnly(copy.deepcopy(model)).cpu().float().eval()
+        dtype = batch = None
+    else:
+        raise unsupported(f"a {type(model).__name__} is no model", "pass a torch module")
+
+    def run(inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return module(torch.tensor(inputs, dtype=dtype)).double().numpy()
+
+    return model, lambda inputs: in_batches(run, inputs, batch)
+
+
+def for_gradients(model: Any, features: np.ndarray, expected: np.ndarray) -> tuple[NetworkFacts, dict[str, bytes]]:
+    """A tabular network's graph and its file. One that cannot be stored still has the methods that need none."""
+    try:
+        content = export(prepare(model)[0], np.resize(features, (2, features.shape[1]))).dump()
+        graph = Graph.load(content)
+        if not differ(Network(graph).fused()({INPUT: torch.tensor(features)}).numpy(), expected):
+            return survey(graph, text=False), {NETWORK: content}
+        problem = "its graph gives other scores than the module"
+    except (FailedPrecondition, RuntimeError) as error:
+        problem = str(error).partition("; ")[0][:300]
+    return NetworkFacts(obstacles=dict.fromkeys(GRADIENT_METHODS, problem)), {}
 
 
 def source(model: Any) -> Source:
@@ -51,44 +132,29 @@ def source(model: Any) -> Source:
             advice = "keep only the module's columns, in its order, and name a column of labels with --label-column"
             raise unsupported(f"the module fails on the data's {len(values)} columns ({error})", advice) from error
         if not isinstance(result, torch.Tensor):
-            raise unsupported(f"the module returns a {type(result).__name__}", "wrap it so that it returns one tensor")
-        graph = _export(
+            raise _not_one_tensor(result)
+        graph = _to_onnx(
             model if exported else copy.deepcopy(module).float(), torch.tensor(example, dtype=torch.float32)
         )
         converted = onnx_models.convert(graph, trace, values)
         link = Link(converted.links[0], converted.task)
         return replace(
             converted,
+            module=lambda: model,
             original=lambda frame: link.scores(run(frame.to_numpy(float)).reshape(len(frame), -1).double().numpy()),
         )
 
     return Source(f"torch {type(model).__name__}", None, None, convert)
 
 
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter reports on operators that the module does not use."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(before)
-
-
-def _export(module: Any, example: Any) -> onnx.ModelProto:
-    try:
-        with _quietly():
-            if isinstance(module, torch.jit.ScriptModule):
-                file = io.BytesIO()
-                torch.onnx.export(module, (example,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)
-                return onnx.load_from_string(file.getvalue())
-            program = torch.onnx.export(module, (example,), dynamic_shapes=({0: "rows"},), verbose=False)
-            return _drop_idle_squeezes(program.model_proto)
-    except Exception as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0][:300]
-        advice = "a forward pass that branches on its data must use torch.where or torch.cond"
-        raise unsupported(f"torch cannot export the module ({cause})", advice) from error
+def _to_onnx(module: Any, example: Any) -> onnx.ModelProto:
+    with exporting():
+        if isinstance(module, torch.jit.ScriptModule):
+            file = io.BytesIO()
+            torch.onnx.export(module, (example,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)
+            return onnx.load_from_string(file.getvalue())
+        program = torch.onnx.export(module, (example,), dynamic_shapes=({0: "rows"},), verbose=False)
+        return _drop_idle_squeezes(program.model_proto)
 
 
 def _drop_idle_squeezes(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -50,6 +50,8 @@ class Converted:
     slope: float = 1.0
     whole: frozenset[int] = frozenset()
     """Raw columns whose type cannot hold a missing value."""
+    module: Callable[[], Any] | None = None
+    """Gives the head as a torch module or an exported program, if it is a network."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The methods that pass a signal backwards through a network."""

@@ -1,0 +1,95 @@
+"""The calls that sum explanations up over their inputs."""
+
+import numpy as np
+
+from whyserve.core import limits
+from whyserve.core.card import ModelCard
+from whyserve.core.errors import InvalidArgument, choices
+from whyserve.core.methods import require_supported
+from whyserve.core.task import Slot
+from whyserve.core.tensors import pack
+from whyserve.core.work import Work
+from whyserve.gateway.calls import ExplainCall, report
+from whyserve.gateway.plans import ExplainRequest, Plan, find_target, make_plan
+from whyserve.models.inputs import Decoded
+from whyserve.models.reference import REFERENCE, Reference, sample_rows
+from whyserve.models.repository import Repository, Version
+from whyserve.v1 import attribution_pb2
+
+
+def _common_target(card: ModelCard, request: ExplainRequest, what: str) -> int:
+    """One target for all inputs, or their values could not be compared."""
+    target = find_target(card, request)
+    if target is None and card.task == "multiclass":
+        raise InvalidArgument("UNKNOWN_TARGET", f"target: {what} needs one; {choices('', card.labels)}", "target")
+    return card.labels.index(card.positive_class or card.labels[0]) if target is None else target
+
+
+class SummaryCall(ExplainCall):
+    def __init__(self, repository: Repository, request: attribution_pb2.SummarizeRequest, work: Work) -> None:
+        super().__init__(repository, request.request, work)
+
+    def _make_plan(self, card: ModelCard, request: ExplainRequest) -> Plan:
+        if card.modality != "table":
+            message = f"model: a summary ranks the columns of a table, and {card.ref} takes {card.modality}s"
+            raise InvalidArgument("UNSUPPORTED_METHOD", message, "model")
+        return make_plan(card, request, _common_target(card, request, "a summary of a multi-class model"))
+
+    def _read(self, version: Version, request: ExplainRequest, work: Work) -> Decoded:
+        if request.HasField("inputs") or not version.card.reference_rows:
+            return super()._read(version, request, work)
+        rows = Reference.load(version.read(REFERENCE)).rows
+        return Decoded(rows[sample_rows(len(rows), limits.SUMMARY_ROWS)], {})
+
+    def summarize(self, records: np.ndarray, engine: str) -> attribution_pb2.SummarizeResponse:
+        records, errors = self._settled(records)
+        values, rows = (np.delete(part, list(errors), axis=0) for part in (records[:, self._values], self.inputs))
+        opening = self._opening(engine)
+        response = attribution_pb2.SummarizeResponse(
+            provenance=opening.provenance,
+            target=self.card.labels[self.task.target or 0],
+            feature_names=opening.feature_names,
+            importance=(np.abs(values).sum(axis=0) / (len(values) or np.nan)).tolist(),
+            errors=report(errors),
+        )
+        ranks = np.full(values.shape, np.nan)
+        for at, feature in enumerate(self.card.features):
+            column = self.card.columns[feature.columns[0]]
+            if len(feature.columns) == 1 and (column.kind == "boolean" or not column.categorical):
+                cells = rows[:, feature.columns[0]]
+                known = np.sort(cells[~np.isnan(cells)])
+                middle = (known.searchsorted(cells, "left") + known.searchsorted(cells, "right")) / (
+                    2 * len(known) or 1
+                )
+                ranks[:, at] = np.where(np.isnan(cells), np.nan, middle)
+        pack(values, response.values)
+        pack(ranks, response.ranks)
+        return response
+
+
+class RankingCall(ExplainCall):
+    def __init__(self, repository: Repository, request: attribution_pb2.RankLayersRequest, work: Work) -> None:
+        super().__init__(repository, request.request, work)
+
+    def _make_plan(self, card: ModelCard, request: ExplainRequest) -> Plan:
+        require_supported(card, "gradcam")
+        images = request.inputs.images
+        several = len(images.files) + sum(images.preprocessed.shape[:1]) > 1
+        target = (
+            _common_target(card, request, "a ranking over several images") if several else find_target(card, request)
+        )
+        return make_plan(card, request, target, ranking=True)
+
+    def summarize(self, records: np.ndarray, engine: str) -> attribution_pb2.RankLayersResponse:
+        records, errors = self._settled(records)
+        records = np.delete(records, list(errors), axis=0)
+        response = attribution_pb2.RankLayersResponse(
+            provenance=self._opening(engine).provenance, errors=report(errors)
+        )
+        if len(records):
+            importance = records[:, self._values].mean(axis=0)
+            order = [at for at in np.argsort(-importance, kind="stable") if importance[at] >= 0]  # the rest are aliases
+            response.target = self.card.labels[int(records[0, Slot.TARGET])]
+            response.layers.extend(self.card.layers[at].name for at in order)
+            response.importance.extend(importance[order].tolist())
+        return response

@@ -1,0 +1,1 @@
+"""Networks as graphs of listed operators, and what runs them on torch."""
