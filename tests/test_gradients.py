@@ -260,5 +260,5 @@ def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):
         list(threads.map(ask, range(120)))
         before = psutil.Process().memory_info().rss
         for number, values in enumerate(threads.map(ask, range(500))):
-            assert relative_error(values, serial[number % 6]) < 1e-4
+            np.testing.assert_allclose(values, serial[number % 6], atol=1e-4 * np.abs(values).max())
     assert psutil.Process().memory_info().rss - before < 30 * 2**20  # one pass holds over half a megabyte

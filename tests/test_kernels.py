@@ -14,6 +14,7 @@ from whyserve.core.pictures import Frame
 from whyserve.core.work import Work
 from whyserve.models.networks import devices
 from whyserve.models.networks.layers import Convolution, Dense
+from whyserve.models.networks.orders import channels_first, channels_last
 
 
 def pairs(*choices):
@@ -69,6 +70,14 @@ def test_winograd(channels, padding, size, count):
 def test_dense_layers(shape):
     weight, bias = torch.randn(300, 200), torch.randn(300)
     check(Dense(weight, bias), lambda x: functional.linear(x, weight, bias), torch.randn(shape))
+
+
+@given(pairs(1, 3), pairs(3, 16, 40, 200), pairs(7, 16, 33))
+def test_changing_the_order_in_memory_changes_no_value(counts, channels, size):
+    maps = torch.randn(counts[0], channels[0], *size)
+    last = channels_last(maps)
+    assert last.is_contiguous(memory_format=torch.channels_last) and channels_first(last).is_contiguous()
+    assert torch.equal(last, maps) and torch.equal(channels_first(last), maps)
 
 
 @given(st.integers(1, 40), st.integers(1, 300), st.sampled_from([1, 10**4, 10**6, 10**9]))

@@ -49,7 +49,7 @@ def test_every_png_gives_its_rgb_forms_result(client, public_data):
     for file in files:
         decoder = png.Reader(bytes=file.read_bytes())
         width, height, rows, about = decoder.read()
-        values = np.array(list(rows)).reshape(height, width, -1)
+        values = np.array(list(map(list, rows))).reshape(height, width, -1)
         if "palette" in about and about["planes"] == 1:
             rgb = np.array([colour[:3] for colour in about["palette"]])[values[..., 0]]
         else:

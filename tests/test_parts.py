@@ -143,9 +143,11 @@ def test_lime_of_words_agrees_with_the_lime_package(client):
 
     explainer = lime_text.LimeTextExplainer(feature_selection="none", random_state=0)
     expected = dict(explainer.explain_instance(text, logits, [0], num_samples=150_000).as_list(0))
-    for engine in ("tuned", "reference"):
-        (one,) = client.explain("reader", text, "lime", 1, samples=150_000, engine=engine)
-        assert relative_error(one.values, [expected[word] for word in one.tokens]) < 0.03
+    tuned, reference = (
+        client.explain("reader", text, "lime", 1, samples=150_000, engine=e)[0] for e in ("tuned", "reference")
+    )
+    assert relative_error(reference.values, [expected[word] for word in reference.tokens]) < 1e-3
+    assert (np.abs(tuned.values - reference.values) < 5 * tuned.std_errors).all()
 
 
 @pytest.mark.parametrize("method", ["shap", "lime", "occlusion"])

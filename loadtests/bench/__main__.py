@@ -10,8 +10,8 @@ from pathlib import Path
 
 from whyserve.core.work import THREADS
 
-SUITES = ("sampled", "trees", "lime", "served")
-PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch")
+SUITES = ("sampled", "trees", "lime", "served", "networks", "served_media")
+PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit")
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
 
     torch.set_num_threads(THREADS)
     threadpoolctl.threadpool_limits(THREADS)
-    versions = ", ".join(f"{name} {metadata.version(name)}" for name in PEERS)
+    versions = ", ".join(f"{name} {found.version}" for name in PEERS for found in metadata.distributions(name=name))
     print(f"{platform.machine()}, {THREADS} threads each; {versions}")
     for suite in chosen:
         with tempfile.TemporaryDirectory() as folder:

@@ -26,9 +26,12 @@ def _modality(inputs: Any, card: CardSource) -> str:
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub":
         plain = "image" if inputs.ndim == 4 else "table" if inputs.ndim < 3 and inputs.dtype != np.uint8 else None
     elif is_frame(inputs) or isinstance(first, Mapping):
-        plain = None if len(inputs.columns if is_frame(inputs) else first) == 1 or "text" in first else "table"
+        names = inputs.columns.tolist() if is_frame(inputs) else list(first)
+        plain = None if len(names) == 1 or any("text" in str(name).lower() for name in names[:64]) else "table"
+    elif isinstance(first, bytes):
+        plain = "image"
     else:
-        plain = "image" if isinstance(first, bytes) else "table" if isinstance(first, list | tuple | Real) else None
+        plain = "table" if first is not inputs and isinstance(first, list | tuple | Real) else None
     return plain or card().modality
 
 

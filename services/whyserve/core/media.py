@@ -28,7 +28,7 @@ def _malformed(problem: str, field: str) -> InvalidArgument:
 
 def as_array(inputs: Any) -> Any:
     """A torch tensor as a numpy array, and anything else as it is."""
-    if not hasattr(inputs, "detach"):
+    if not hasattr(inputs, "is_floating_point"):
         return inputs
     return (inputs.float() if inputs.is_floating_point() else inputs).numpy(force=True)
 
@@ -104,7 +104,7 @@ def _columns(table: Any, field: str) -> dict[str, Sequence[Any]]:
     if is_frame(table):
         return {str(name): cells.tolist() for name, cells in table.items()}
     if isinstance(table, dict):
-        return {str(name): cells if isinstance(cells, list) else [cells] for name, cells in table.items()}
+        return {str(name): [cells] if isinstance(cells, str) else list(cells) for name, cells in table.items()}
     if isinstance(table, str | bytes) or not hasattr(table, "__iter__"):
         raise _malformed(f"expected texts; got {quote(table)}", field)
     rows = list(table)

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import ctypes
 import hmac
 import os
-import platform
 import threading
 import time
 import traceback
@@ -35,18 +33,6 @@ _MEDIA_NICENESS = 10  # on a shared core, a table's millisecond goes before an i
 _parse = lru_cache(maxsize=1024)(Task.model_validate_json)
 
 
-def _reuse_memory() -> None:
-    """One heap that keeps freed maps for the next batch.
-
-    Left alone, glibc gives each thread a heap of its own, and hands every large map back to the
-    kernel, to fault it in again page by page.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in ((trim_threshold, 256 * 2**20), (mmap_threshold, 32 * 2**20), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
-
-
 class Replica:
     """The event loop only passes messages; each call computes on a thread of its own."""
 
@@ -56,7 +42,6 @@ class Replica:
         os.environ[defaults.GPU_SHARE_VARIABLE] = str(gpu_share)
         if media:
             os.nice(_MEDIA_NICENESS)
-            _reuse_memory()
         self._media, self._service, self._secret = media, service, os.environ[SECRET_VARIABLE].encode()
         self._repository = Repository(repo)
         self._worker = Worker(self._repository)

@@ -1,19 +1,21 @@
 """Gradients summed along the straight path from a baseline, by Gauss-Legendre quadrature."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import torch
 from scipy.special import roots_legendre
+from torch import Tensor
 
-from whyserve.attribution.gradients.signals import Signal, each_batch
+from whyserve.attribution.gradients.signals import Baseline, Signal, each_batch
 from whyserve.attribution.question import Question
 from whyserve.core.params import IntegratedGradientsParams
 from whyserve.core.task import Slot
 from whyserve.core.work import Work
 from whyserve.models.model import Model
-from whyserve.models.networks.graph import INPUT
+from whyserve.models.networks.network import plainly
+from whyserve.models.networks.replay import Replay
 
 _FEWEST = 12
 
@@ -25,46 +27,50 @@ def quadrature(steps: int) -> tuple[np.ndarray, np.ndarray]:
     return (points + 1) / 2, weights / 2
 
 
-def observe_ends(baseline: float | str | None, signal: Signal, _: slice) -> None:
+def observe_ends(baseline: Baseline, signal: Signal, _: slice) -> None:
     native = signal.network.fused()(signal.feed(torch.cat([signal.source(), signal.baseline(baseline)])))
     own, base = native.chunk(2)
     signal.observe(own)
     signal.question.note(signal.at, "quadrature", signal.question.outputs_of(signal.at, base.numpy(force=True)))
 
 
-def _integrate(baseline: float | str | None, steps: int, signal: Signal, part: slice) -> tuple[np.ndarray, np.ndarray]:
+def _total(gradients: Tensor, copies: int) -> Tensor:
+    if gradients.ndim == 4:  # `sum` is slow on maps with their channels last
+        return reduce(Tensor.add, gradients.chunk(copies))
+    return gradients.unflatten(0, (copies, -1)).sum(dim=0)
+
+
+def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> tuple[np.ndarray, np.ndarray]:
     """Some points' share of the values.
 
-    The network's stem is affine, so the path is straight behind it too. The stem runs forward
-    for the path's two ends only, and backward once, for the weighted sum of the gradients.
+    The network's stem is affine, so it runs backward once, for the weighted sum of the gradients behind it.
     """
     points, weights = (signal.device.tensor(array[part]) for array in quadrature(steps))
-    network, source, start = signal.network, signal.source().requires_grad_(), signal.baseline(baseline)
+    network, source, start = signal.network, signal.source(), signal.baseline(baseline)
     program, names = network.fused(network.stem_ends), network.stem_ends
-    ends, starts = program.values(signal.feed(source), names), program.values(signal.feed(start), names)
-    path = [
-        torch.cat([torch.lerp(first, last.detach(), point) for point in points]).requires_grad_()
-        if first.ndim == 4  # an image's maps keep their order in memory this way
-        else torch.lerp(first, last.detach(), points.reshape(-1, *[1] * first.ndim)).flatten(0, 1).requires_grad_()
-        for first, last in zip(starts, ends, strict=True)
-    ]
-    sized = signal.feed(start[:1].expand(len(path[0]), *start.shape[1:]))[INPUT]  # later nodes read only its shape
-    native = program({INPUT: sized, **dict(zip(names, path, strict=True))})
-    gradients = torch.autograd.grad(
-        native, path, signal.slopes(native) * weights.repeat_interleave(len(source))[:, None]
-    )
-    sums = [gradient.unflatten(0, (len(points), -1)).sum(dim=0) for gradient in gradients]
-    (gradient,) = torch.autograd.grad(ends, source, sums)
-    return signal.at, signal.pool(gradient * (source.detach() - start)).numpy(force=True)
+    feed = signal.feed((start + points.reshape(-1, *[1] * source.ndim) * (source - start)).flatten(0, 1))
+    step = Replay(network, program, feed, names) if network.kinked else plainly
+    ends = [step.values[name] for name in names] if isinstance(step, Replay) else program.values(feed, names)
+    path = [end.detach().requires_grad_() for end in ends]
+    native = program(feed | dict(zip(names, path, strict=True)), step)
+    slopes = signal.slopes(native) * weights.repeat_interleave(len(source))[:, None]
+    sums = [_total(gradient, len(points)) for gradient in torch.autograd.grad(native, path, slopes)]
+    if isinstance(step, Replay):  # an affine stem's gradient is the same at any values
+        step.values = {name: end[: len(source)] for name, end in zip(names, ends, strict=True)}
+    traced = source.detach().requires_grad_()
+    (gradient,) = torch.autograd.grad(program.values(signal.feed(traced), names, step), traced, sums)
+    return signal.at, signal.pool(gradient * (source - start)).numpy(force=True)
 
 
 def explain(model: Model, question: Question, params: IntegratedGradientsParams, work: Work) -> Iterator[None]:
     list(each_batch(model, question, partial(observe_ends, params.baseline), work))
     question.std_errors[:] = np.nan
-    running = np.arange(len(question.rows))
+    running, memory = np.arange(len(question.rows)), 1 + model.network()[0].kinked
     for steps in question.budgets(params.steps or 0, _FEWEST, params.tolerance):
         question.values[running] = 0
-        for at, share in each_batch(model, question, partial(_integrate, params.baseline, steps), work, steps, running):
+        for at, share in each_batch(
+            model, question, partial(_integrate, params.baseline, steps), work, steps, running, memory
+        ):
             question.values[at, : share.shape[1]] += share
         question.records[running, Slot.EVALUATIONS] = steps
         question.note_gap(running)

@@ -19,6 +19,7 @@ from whyserve.core.work import Work
 from whyserve.models.model import Model
 from whyserve.models.networks import operators
 from whyserve.models.networks.graph import Node
+from whyserve.models.networks.network import Program
 
 _BATCH = 8
 
@@ -39,7 +40,7 @@ class _Stored(nn.Module):
 
     def __init__(self, signal: Signal, work: Work, layer: str | None) -> None:
         super().__init__()
-        self._signal, self._work, self._program = signal, work, signal.network.unchanged
+        self._signal, self._work, self._program = signal, work, Program(signal.network.graph)
         graph = self._program.graph
         self._own = {node: module for node in graph.nodes if graph.signals(node) and (module := _as_module(node))}
         self.hooked, self.tap, self._tapped = (

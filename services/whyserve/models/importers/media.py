@@ -16,7 +16,7 @@ from whyserve.core.work import Work, spans
 from whyserve.models.importers import hub, onnx_models, torch_models
 from whyserve.models.importers import preprocessing as steps
 from whyserve.models.importers.labelling import name_labels, read_network, read_truths
-from whyserve.models.importers.media_examples import Kept, Pictures, Texts
+from whyserve.models.importers.media_examples import Kept, Pictures, Texts, holds_texts
 from whyserve.models.importers.preprocessing import Tokenizing, bad_preprocessing
 from whyserve.models.importers.sources import HUB_PREFIXES, packages_of
 from whyserve.models.importers.torch_graphs import export
@@ -64,6 +64,7 @@ class MediaSource:
         elif hasattr(model, "pretrained_cfg"):
             self._outputs = hub.timm_outputs(model)
         self._stated = preprocessing is not None
+        self._given_texts = holds_texts(data)
         self._steps = _read_preprocessing(preprocessing) if self._stated else self._own_steps(origin)
         self.examples = Texts(data, label_column) if isinstance(self._steps, Tokenizing) else Pictures(data)
         if isinstance(self.examples, Pictures) and label_column is not None:
@@ -74,7 +75,7 @@ class MediaSource:
             return hub.preprocessing_of(origin)
         if hasattr(self._model, "pretrained_cfg"):
             return hub.timm_preprocessing(self._model)
-        if len(self._axes) == 2 or getattr(self._model, "main_input_name", "") == "input_ids":
+        if self._given_texts or len(self._axes) == 2 or getattr(self._model, "main_input_name", "") == "input_ids":
             raise bad_preprocessing('a text model needs its tokenizer, or "hf:ID" of a model or folder that has it')
         return None
 

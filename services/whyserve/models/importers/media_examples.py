@@ -27,6 +27,10 @@ def holds_images(data: Any) -> bool:
     )
 
 
+def holds_texts(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str) and not holds_images(data)
+
+
 @dataclass(frozen=True)
 class Kept:
     """The examples that a version keeps."""

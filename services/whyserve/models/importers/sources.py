@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from whyserve.core.errors import InvalidArgument, WhyserveError, cannot_read
-from whyserve.models.importers.media_examples import holds_images
+from whyserve.models.importers.media_examples import holds_images, holds_texts
 from whyserve.models.importers.trace import Source, unsupported
 
 HUB_PREFIXES = ("timm:", "hf:")
@@ -41,8 +41,7 @@ def takes_media(model: Any, data: Any, preprocessing: Any) -> bool:
     if importer is None or preprocessing is not None or packages & {"timm", "transformers"} or holds_images(data):
         return True
     axes = import_module(f"{__package__}.{importer}").input_axes(model)
-    texts = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str)
-    return len(axes) == 4 or texts or (data is None and "torchvision" in packages)
+    return len(axes) == 4 or holds_texts(data) or (data is None and "torchvision" in packages)
 
 
 def open_source(model: Any) -> Source:

@@ -136,6 +136,10 @@ class _Translation:
             node = replace(node, args={"self": args["self"], "shape": args.get("shape", args.get("size"))})
         if op in _COPIES:
             return args["self"]
+        if not node.reads and not op.startswith(_TRAINING):  # only its result is stored, so it need not be listed
+            result = origin.target(*args["operands"]) if "operands" in args else origin.target(**args)
+            if op != "expand" or not isinstance(self._batch, int):
+                return result if item is None else result[item]
         if op == _NORM:
             node = replace(node, op="batch_norm", args=args | {"training": False, "cudnn_enabled": True}, item=None)
         elif op.startswith(_TRAINING) or args.get("dropout_p"):

@@ -30,7 +30,8 @@ Tile = tuple[slice, slice]
 _CPU_BYTES = 112 * 2**20  # of activations in one batch
 _MOST = 2048
 _WORTH_SHARING = 2**19  # cells of work, from which a second thread repays its start
-_pinning = threading.Lock()
+_BLOCK = 30 * 2**20
+_pinning, _thread = threading.Lock(), threading.local()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,17 @@ def _pin(threads: int) -> None:
         restore.start()
         restore.join()
     torch.set_flush_denormal(True)
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """Makes glibc keep this thread's freed maps for its next batch. Else it faults them in again, page by page.
+
+    It gives back only what lies above a thread's last block in use, so one block is left in use above
+    room for a batch. None of this is touched, so it costs no memory by itself.
+    """
+    np.empty(_BLOCK + 2**20, np.uint8)  # once a block this large was freed, smaller ones come from the heap
+    _thread.ceiling = [np.empty(_BLOCK, np.uint8) for _ in range(_CPU_BYTES // _BLOCK + 3)][-1]
 
 
 def _pool(workers: int, threads_each: int) -> ThreadPoolExecutor:

@@ -18,6 +18,7 @@ from torch.nn.functional import linear, pad
 
 from whyserve.models.networks import winograd
 from whyserve.models.networks.lanes import LANES
+from whyserve.models.networks.orders import channels_last
 from whyserve.models.once import Once
 
 _PACKED_FROM = 2**15  # weights of a dense layer; below this, oneDNN's call costs more than it saves
@@ -27,10 +28,6 @@ _VARIANTS = 3
 _SHAPES = 64
 _NONE = np.zeros((0, 0, 0, 0), np.float32)
 _onednn = torch.ops.mkldnn
-
-
-def channels_last(images: Tensor) -> Tensor:
-    return images.contiguous(memory_format=torch.channels_last) if images.ndim == 4 else images
 
 
 def _finish(result: Tensor, residual: Tensor | None, rectify: bool) -> Tensor:

@@ -83,9 +83,14 @@ class Network:
         return self._programs.get(("fused", keep), build)
 
     @cached_property
-    def unchanged(self) -> Program:
-        """The operations of the original module, which round as they do there."""
-        return Program(self.graph)
+    def bit_for_bit(self) -> Program:
+        """With only the rewrites that change no rounding."""
+        return Program(rewrites.pooled_first(self.graph, ()))
+
+    @cached_property
+    def kinked(self) -> bool:
+        """Whether its feature maps pass operations whose slopes jump, as a ReLU's does."""
+        return any(node.op in operators.KINKS and len(node.shape) == 4 for node in self.graph.nodes)
 
     @cached_property
     def stem_ends(self) -> tuple[str, ...]:

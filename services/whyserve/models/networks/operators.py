@@ -46,6 +46,9 @@ POINTWISE = ACTIVATIONS | _names("""
 """)
 """They map each value by itself."""
 
+KINKS = PICKS | _names("relu hardtanh clamp leaky_relu prelu hardswish abs")
+"""Their slopes jump."""
+
 SOFTMAXES = _names("softmax.int log_softmax.int _softmax _log_softmax")
 MIXES = SOFTMAXES | _names("""
     layer_norm group_norm rms_norm native_layer_norm native_group_norm var.correction var_mean.correction

@@ -173,7 +173,7 @@ def fused(graph: Graph, keep: Collection[str]) -> Graph:
 
 
 def stem_ends(graph: Graph) -> tuple[str, ...]:
-    """The last nodes that are affine in the source. Along a straight path, all before them needs running once."""
+    """The last nodes that are affine in the source. Gradients can be summed there."""
     affine = {graph.source}
     for node in graph.nodes[:-1]:
         signals = graph.signals(node)

@@ -21,8 +21,8 @@ TEXT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 class Case:
     title: str
     module: Any
-    canonizers: list[Any] | None
-    """What zennit needs to treat the network's batch norm and adds, or None if it cannot."""
+    canonizers: list[Any]
+    """What zennit needs to treat the network's batch norm and adds."""
 
 
 @cache
@@ -32,14 +32,14 @@ def pictures() -> torch.Tensor:
     return torch.stack([transform(Image.fromarray(photo())) for photo in (data.chelsea, data.coffee, data.rocket)])
 
 
-def _from_hub(name: str) -> Any:
+def from_hub(name: str) -> Any:
     return timm.create_model(f"hf-hub:timm/{name}", pretrained=True).eval()
 
 
 def resnet(depth: int) -> Case:
     """timm's weights in torchvision's module, which is the one that zennit knows."""
     module = getattr(torchvision.models, f"resnet{depth}")().eval()
-    module.load_state_dict(_from_hub(f"resnet{depth}.a1_in1k").state_dict())
+    module.load_state_dict(from_hub(f"resnet{depth}.a1_in1k").state_dict())
     return Case(f"ResNet-{depth}", module, [zennit.torchvision.ResNetCanonizer()])
 
 
@@ -60,7 +60,7 @@ def mobilenet() -> Case:
     module = torch.nn.Sequential(
         *whole.features, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), whole.classifier
     ).eval()
-    weights = _from_hub("mobilenetv2_100.ra_in1k").state_dict().values()
+    weights = from_hub("mobilenetv2_100.ra_in1k").state_dict().values()
     module.load_state_dict(dict(zip(module.state_dict(), weights, strict=True)))
     for block in module:
         if getattr(block, "use_res_connect", False):
