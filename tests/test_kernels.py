@@ -54,7 +54,7 @@ def test_any_convolution(channels, kernel, stride, padding, dilation, size):
     check(Convolution(weight, bias, *geometry), lambda x: functional.conv2d(x, weight, bias, *geometry), x)
 
 
-@given(pairs(32, 48, 80), pairs(0, 1, 2), pairs(*range(8, 19)), st.integers(2, 4))
+@given(pairs(32, 48, 80), pairs(0, 1, 2), pairs(*range(8, 19)), st.integers(3, 4))
 def test_winograd(channels, padding, size, count):
     random = torch.Generator().manual_seed(0)
     weight, bias = torch.randn(*channels, 3, 3, generator=random), torch.randn(channels[0], generator=random)

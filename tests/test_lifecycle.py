@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 import whyserve
+from networks import reader, tokenizer
 from servers import X, descendants, eventually, fill
 from whyserve.serving.background import running_server, serve_command
 
@@ -23,7 +25,10 @@ def repo(tmp_path_factory):
     return fill(tmp_path_factory.mktemp("models"))
 
 
-def test_the_server_connects_to_nothing_but_loopback(repo, program, tmp_path):
+def test_the_server_connects_to_nothing_but_loopback(program, tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")  # the server must set it itself
+    repo = fill(tmp_path / "models")
+    whyserve.add_model(repo, "reader", reader(), preprocessing=tokenizer())
     log = tmp_path / "calls"
     tracer = [
         program("strace"),
@@ -40,6 +45,8 @@ def test_the_server_connects_to_nothing_but_loopback(repo, program, tmp_path):
     ]
     with running_server(repo, wrapper=tracer) as server, whyserve.connect(server.grpc) as client:
         client.predict("network", X[:1]), client.explain("network", X[:1], engine="reference")
+        client.predict("reader", "a film"), client.explain("reader", "a film", engine="reference")
+        time.sleep(12)  # as long as onnxruntime waits before it sends its telemetry
         psutil.Process(server.process.pid).children()[0].terminate()
         server.process.wait()
     found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text())

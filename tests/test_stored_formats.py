@@ -11,9 +11,11 @@ import pytest
 
 import whyserve
 
+STORED = Path(__file__).parent / "stored"
 
-@pytest.mark.parametrize("repo", sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
-def test_a_released_repository_opens_whole(repo, client):
+
+@pytest.mark.parametrize("repo", [STORED / "format-1"], ids=lambda path: path.name)
+def test_format_1_opens_whole(repo, client):
     for ref, expected in json.loads((repo / "expected.json").read_text()).items():
         predicted, explained = client.predict(ref, expected["rows"]), client.explain(ref, expected["rows"])
         assert predicted.digest == expected["digest"]
@@ -30,3 +32,21 @@ def test_a_released_repository_opens_whole(repo, client):
     shown = [(feature.display_name, feature.reason_code) for feature in card.features]
     assert shown == [("Age", ""), ("city", ""), ("income", "R1"), ("home", "")]
     assert whyserve.Repository(repo).history("trees") == [1, 2]
+    assert "add it again" in client.model("network").refusals["saliency"]
+
+
+@pytest.mark.parametrize("repo", [STORED / "format-2"], ids=lambda path: path.name)
+def test_format_2_opens_whole(repo, client):
+    """`gradients` are the original's, of its first score by the first input."""
+    for ref, expected in json.loads((repo / "expected.json").read_text()).items():
+        card = client.model(ref)
+        inputs = [repo / name for name in expected["rows"]] if card.image else expected["rows"]
+        predicted = client.predict(ref, inputs)
+        assert predicted.digest == expected["digest"] and card.reference_rows == expected["reference_rows"]
+        np.testing.assert_allclose(predicted.scores, expected["scores"], atol=1e-5)
+        assert set(expected["methods"]) <= set(card.methods)
+        for method in expected["methods"]:
+            assert np.isfinite(client.explain(ref, inputs[:1], method).values[0]).all()
+        if "gradients" in expected:
+            explained = client.explain(ref, inputs[:1], "saliency", target_index=0, sign="signed")
+            np.testing.assert_allclose(explained.values[0], expected["gradients"], atol=1e-5)

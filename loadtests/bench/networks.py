@@ -33,7 +33,7 @@ def run(repo: Path) -> None:
             compare_on_images(client, case, everything=case is images[0])
         compare_on_text(client, repo)
         heading(
-            "LIME, 1,000 samples over the same superpixels",
+            "LIME over the same superpixels, each at its default samples",
             "case",
             "lime",
             "its error",
@@ -149,13 +149,13 @@ def compare_lime(client: Any, case: cases.Case) -> None:
     """lime is given the superpixels, which spares it its own slower segmentation."""
     picture = cases.pictures()[0]
 
-    def ours(seed: int, samples: int = 1000) -> Any:
+    def ours(seed: int, samples: int | None = None) -> Any:
         return client.explain(case.title, picture, "lime", seed=seed, samples=samples, cache=False)
 
     def weights(explained: Any) -> np.ndarray:
         return np.bincount(explained.segments.ravel(), explained.values.ravel())
 
-    converged = ours(10**6, 8000)
+    converged = ours(10**6, 6000)
     label = converged.card.labels.index(str(converged.targets[0]))
 
     @torch.no_grad()

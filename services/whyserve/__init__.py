@@ -1,7 +1,11 @@
 """Fast explanations of machine-learning models, with their error measures."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# onnxruntime reports to Microsoft some ten seconds after it is imported, unless this is set before.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: a client must not pay for the server's libraries.
 _HOMES = {

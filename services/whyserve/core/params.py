@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 LIME_SAMPLES = 5_000
 PART_SAMPLES = 1_000  # over superpixels or words
+_LIME_PICTURE_SAMPLES = 720  # in opposite pairs, these stay under the error of the lime package's 1,000
 ENUMERATED_FEATURES = 12
 # Evaluations over all background rows, sized to stay under the error of shap's KernelExplainer. That is
 # lowest just past the sizes that it enumerates, and does not fall with the background's size as ours does.
@@ -190,6 +191,8 @@ class LimeParams(PartParams):
     )
 
     def usual_samples(self, card: "ModelCard") -> int:
+        if card.image and self.engine == "tuned":
+            return _LIME_PICTURE_SAMPLES
         return LIME_SAMPLES if card.modality == "table" else PART_SAMPLES
 
     def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _AFFINE = {
 }
 _PROJECTIONS = {"Gemm", "MatMul"}
 
-onnxruntime.disable_telemetry_events()
+onnxruntime.disable_telemetry_events()  # for a program that imported it before whyserve
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:

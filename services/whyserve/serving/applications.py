@@ -8,6 +8,9 @@ from whyserve.core import limits
 from whyserve.core.task import SERVICES, Service, application
 from whyserve.serving import launcher
 
+# Else each thread keeps a heap of its own, as large as its largest batch.
+_ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
+
 
 def build(
     service: Service, repo: str, media: bool, min_replicas: int, max_replicas: int, gpu_share: float = 0.0
@@ -19,7 +22,7 @@ def build(
     return serve.deployment(
         Replica,
         name=application(service, media),
-        ray_actor_options={"num_cpus": 1, "num_gpus": gpu_share},
+        ray_actor_options={"num_cpus": 1, "num_gpus": gpu_share, **(_ONE_HEAP if media else {})},
         max_ongoing_requests=limits.REPLICA_CALLS,
         max_queued_requests=limits.QUEUED_CALLS,
         autoscaling_config={

@@ -19,6 +19,7 @@ from whyserve.models.model import Model
 from whyserve.models.networks import operators
 from whyserve.models.networks.backward import is_traced, plain, pull_back, ruled
 from whyserve.models.networks.graph import Graph, Node
+from whyserve.models.networks.replay import faithful
 
 _SAME = 1e-7  # a difference that is no more than rounding; the gradient stands in for the slope there
 _POINTS = 24
@@ -80,7 +81,7 @@ def _attribute(params: DeepLiftParams, signal: Signal) -> None:
 
     def lift(node: Node, inputs: list[Any]) -> Any:
         if node not in curved:
-            return node(*inputs)
+            return forward(node, inputs)
         values = plain(inputs)
         ends = (values, result := node(*values)), bases.pop(node)
         if node.op in operators.MAX_POOLS or (node.op in operators.POINTWISE and len(inputs) == 1):
@@ -91,6 +92,7 @@ def _attribute(params: DeepLiftParams, signal: Signal) -> None:
 
     source, start = signal.source().requires_grad_(), signal.baseline(params.baseline)
     base = program(signal.feed(start), record)
+    forward = faithful(signal.network, program, signal.feed(source.detach()))
     native = program(signal.feed(source), lift)
     signal.observe(native)
     points = zip(*quadrature(1 if signal.model.link.is_native(question.output) else 2 * _POINTS), strict=True)

@@ -14,8 +14,7 @@ from whyserve.core.params import IntegratedGradientsParams
 from whyserve.core.task import Slot
 from whyserve.core.work import Work
 from whyserve.models.model import Model
-from whyserve.models.networks.network import plainly
-from whyserve.models.networks.replay import Replay
+from whyserve.models.networks.replay import Replay, faithful
 
 _FEWEST = 12
 
@@ -49,7 +48,7 @@ def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> t
     network, source, start = signal.network, signal.source(), signal.baseline(baseline)
     program, names = network.fused(network.stem_ends), network.stem_ends
     feed = signal.feed((start + points.reshape(-1, *[1] * source.ndim) * (source - start)).flatten(0, 1))
-    step = Replay(network, program, feed, names) if network.kinked else plainly
+    step = faithful(network, program, feed, names)
     ends = [step.values[name] for name in names] if isinstance(step, Replay) else program.values(feed, names)
     path = [end.detach().requires_grad_() for end in ends]
     native = program(feed | dict(zip(names, path, strict=True)), step)
@@ -65,12 +64,10 @@ def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> t
 def explain(model: Model, question: Question, params: IntegratedGradientsParams, work: Work) -> Iterator[None]:
     list(each_batch(model, question, partial(observe_ends, params.baseline), work))
     question.std_errors[:] = np.nan
-    running, memory = np.arange(len(question.rows)), 1 + model.network()[0].kinked
+    running = np.arange(len(question.rows))
     for steps in question.budgets(params.steps or 0, _FEWEST, params.tolerance):
         question.values[running] = 0
-        for at, share in each_batch(
-            model, question, partial(_integrate, params.baseline, steps), work, steps, running, memory
-        ):
+        for at, share in each_batch(model, question, partial(_integrate, params.baseline, steps), work, steps, running):
             question.values[at, : share.shape[1]] += share
         question.records[running, Slot.EVALUATIONS] = steps
         question.note_gap(running)

@@ -43,6 +43,11 @@ class Roles:
                 self.unsigned.add(node.name)
             if signals and early.issuperset(signals):
                 (self.first if isinstance(node, Weighted) else early).add(node.name)
+        self.rectified = (
+            {node.name for node in graph.nodes}
+            - {name for node in graph.nodes if not node.rectifies for name in node.reads}
+            - {graph.output}
+        )
         self.names = {name: node.name for node in graph.nodes for name in (node.name, *getattr(node, "absorbed", ()))}
         """The node that stands for each stored one, now that batch norm is folded away."""
 
@@ -88,7 +93,13 @@ class Propagation:
         if isinstance(node, Weighted):
             usual = self._params.dense_rule if isinstance(node.layer, Dense) else self._params.conv_rule
             rule = RULES[str(self._params.first_rule or usual if node.name in self._roles.first else usual)]
-            crossing = Crossing(node.layer, values[0], result, node.reads[0] not in self._roles.unsigned)
+            crossing = Crossing(
+                node.layer,
+                values[0],
+                result,
+                node.reads[0] not in self._roles.unsigned,
+                node.name in self._roles.rectified,
+            )
             settings = self._settings
             return ruled(result, inputs, lambda relevance: [rule(crossing, relevance, settings)])
         sums = node.op in operators.SUMS and (sum(traced) > 1 or not node.op.startswith(("add.", "sub.", "rsub.")))

@@ -21,6 +21,8 @@ class Crossing:
     output: Tensor
     signed: bool
     """Whether the input can be negative. If not, half of most rules is zero."""
+    rectified: bool
+    """Whether only a ReLU reads the output. Then an output that has relevance is no larger than its positive part."""
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,19 @@ def divide(relevance: Tensor, total: Tensor, stabiliser: float = STABILISER) -> 
     return torch.div(relevance, divisor, out=divisor)
 
 
-def _share(relevance: Tensor, terms: Sequence[tuple[Tensor, Layer]], bias: Tensor | None = None) -> Tensor:
+def _share(
+    relevance: Tensor, terms: Sequence[tuple[Tensor, Layer]], bias: Tensor | None = None, exact: bool = True
+) -> Tensor:
     """In proportion to each input's part in the sum of the terms. What falls to the bias is lost.
 
-    The sums can be tiny beside their neighbours, so they are computed exactly.
+    A sum can be tiny beside its relevance. Unless that is ruled out, the arithmetic must be `exact`.
     """
     total = None
     for x, layer in terms:
-        total = layer(x, total, exact=True)
+        total = layer(x, total, exact=exact)
     assert total is not None
     ratio = divide(relevance, total if bias is None else total.add_(terms[0][1].per_output(bias)))
-    first, *others = (layer.transposed(ratio, x.shape, exact=True) * x for x, layer in terms)
+    first, *others = (layer.transposed(ratio, x.shape, exact=exact) * x for x, layer in terms)
     return sum(others, first)
 
 
@@ -67,7 +71,7 @@ def _favouring(at: Crossing, relevance: Tensor, sign: int, kept: float = 0.0, ad
 
     terms = [(_part(at.input, 1), variant(sign)), (_part(at.input, -1), variant(-sign))] if at.signed else None
     bias = None if at.layer.bias is None else _weigh(at.layer.bias, sign, kept, added)
-    return _share(relevance, terms or [(at.input, variant(sign))], bias)
+    return _share(relevance, terms or [(at.input, variant(sign))], bias, exact=not at.rectified or sign < 0)
 
 
 def epsilon(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:

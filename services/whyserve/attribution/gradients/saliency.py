@@ -5,14 +5,13 @@ from whyserve.attribution.question import Question
 from whyserve.core.params import SaliencyParams
 from whyserve.core.work import Work
 from whyserve.models.model import Model
-from whyserve.models.networks.network import plainly
-from whyserve.models.networks.replay import Replay
+from whyserve.models.networks.replay import faithful
 
 
 def explain(model: Model, question: Question, params: SaliencyParams, work: Work) -> None:
     def step(signal: Signal) -> None:
         network, source = signal.network, signal.source()
-        forward = Replay(network, network.fused(), signal.feed(source)) if network.kinked else plainly
+        forward = faithful(network, network.fused(), signal.feed(source))
         gradient = signal.gradient(network.fused(), source, forward, observe=True)
         signal.write(gradient.abs() if params.sign == "absolute" else gradient)
 

@@ -27,7 +27,7 @@ T = TypeVar("T")
 Tile = tuple[slice, slice]
 """Some rows, and some of the samples of each."""
 
-_CPU_BYTES = 112 * 2**20  # of activations in one batch
+_CPU_BYTES = 240 * 2**20  # of activations in all threads' batches together
 _MOST = 2048
 _WORTH_SHARING = 2**19  # cells of work, from which a second thread repays its start
 _BLOCK = 30 * 2**20
@@ -62,7 +62,7 @@ def _keep_freed_memory() -> None:
     room for a batch. None of this is touched, so it costs no memory by itself.
     """
     np.empty(_BLOCK + 2**20, np.uint8)  # once a block this large was freed, smaller ones come from the heap
-    _thread.ceiling = [np.empty(_BLOCK, np.uint8) for _ in range(_CPU_BYTES // _BLOCK + 3)][-1]
+    _thread.ceiling = [np.empty(_BLOCK, np.uint8) for _ in range(_CPU_BYTES // max(THREADS, 2) // _BLOCK + 2)][-1]
 
 
 def _pool(workers: int, threads_each: int) -> ThreadPoolExecutor:
@@ -92,7 +92,7 @@ class Device:
         self._running: set[object] = set()
         if self.name == "cpu":
             # Batches side by side need no barriers between the cores. A lone one has them all.
-            self._lanes, self._bytes = THREADS, _CPU_BYTES
+            self._lanes, self._bytes = THREADS, _CPU_BYTES // max(THREADS, 2)
             self._side_by_side, self._alone = _pool(THREADS, 1), _pool(1, THREADS)
         else:
             index, share = self.torch.index or 0, float(os.environ.get(defaults.GPU_SHARE_VARIABLE, 1))
@@ -179,6 +179,7 @@ def chosen() -> Device:
     name = os.environ.get(defaults.DEVICE_VARIABLE) or ("cuda" if torch.cuda.is_available() else "cpu")
     usable = ["cpu", *["cuda"] * torch.cuda.is_available(), *(f"cuda:{at}" for at in range(torch.cuda.device_count()))]
     if name not in usable:
-        problem = f"{defaults.DEVICE_VARIABLE} is {quote(name)}, and torch can use only {', '.join(usable)} here"
-        raise FailedPrecondition("NO_SUCH_DEVICE", problem)
+        problem = f"the device is {quote(name)}, and torch can use only {', '.join(usable)} here"
+        advice = f"check the driver and torch's build, serve with --gpus 0, or change {defaults.DEVICE_VARIABLE}"
+        raise FailedPrecondition("NO_SUCH_DEVICE", f"{problem}; {advice}")
     return _device(name)

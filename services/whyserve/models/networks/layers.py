@@ -23,8 +23,8 @@ from whyserve.models.once import Once
 
 _PACKED_FROM = 2**15  # weights of a dense layer; below this, oneDNN's call costs more than it saves
 _WINOGRAD_CHANNELS = 32
-_CHANNELS_A_TILE = 12  # with fewer tiles in a batch, reading four times the weights costs more than is saved
-_VARIANTS = 3
+_CHANNELS_A_TILE = 7  # with fewer tiles in a batch, reading four times the weights costs more than is saved
+_VARIANTS = 2
 _SHAPES = 64
 _NONE = np.zeros((0, 0, 0, 0), np.float32)
 _onednn = torch.ops.mkldnn

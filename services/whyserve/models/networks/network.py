@@ -62,7 +62,7 @@ class Program:
     def cells(self, length: int, backward: bool) -> int:
         """About how many numbers one input keeps in memory at once. `length` is a text's."""
         sizes = [fixed * length**open_axes for fixed, open_axes in self._sizes] or [1]
-        return sum(sizes) + 2 * max(sizes) if backward else 8 * max(sizes)
+        return sum(sizes) + 2 * max(sizes) if backward else 10 * max(sizes)
 
 
 class Network:

@@ -9,36 +9,56 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from whyserve.models.networks.backward import is_traced, ruled
 from whyserve.models.networks.graph import Node
-from whyserve.models.networks.network import Network, Program
+from whyserve.models.networks.network import Network, Program, Step, plainly
 from whyserve.models.networks.orders import channels_first, channels_last
 from whyserve.models.networks.rewrites import Weighted
+from whyserve.models.once import Once
 
 _FRESH = ("convolution", "batch_norm", "add.Tensor", "max_pool2d")  # their results share no memory with anything
+_IN_ANY_ORDER = ("batch_norm", "add.Tensor", "max_pool2d", "relu", "hardtanh", "clamp")
+_rounds_alike = Once(LRUCache(4096))
+
+
+def _convolve(node: Node, inputs: list[Any]) -> Tensor:
+    """The original's bits. Its maps have their channels first, and oneDNN may then add in another order."""
+    args = node.bind(inputs)
+    x, weight = args["input"], args["weight"]
+    rest = [args[key] for key in ("bias", "padding", "stride", "dilation", "groups")]
+
+    def usual(x: Tensor) -> Tensor:
+        """With one thread, torch would leave some convolutions to a library that it does not use with more."""
+        x = channels_first(x)
+        return node(x, *inputs[1:]) if torch.get_num_threads() > 1 else torch.mkldnn_convolution(x, weight, *rest)
+
+    def quick(x: Tensor) -> Tensor:
+        return torch.mkldnn_convolution(channels_last(x), weight, *rest)
+
+    def agree() -> bool:
+        probe = torch.rand(x.shape, generator=torch.Generator().manual_seed(0))
+        return torch.equal(usual(probe), quick(probe))
+
+    case = x.shape, weight.shape, weight.stride(), rest[0] is None, str(rest[1:]), torch.get_num_threads()
+    return quick(x) if _rounds_alike.get(case, agree) else usual(x)
 
 
 def _as_the_original(node: Node, inputs: list[Any]) -> Any:
-    """The same bits as the node gives when torch has several threads, in less time than it takes on one."""
-    if len(node.shape) != 4 or not inputs[0].is_cpu or not torch.backends.mkldnn.is_available():
+    if not inputs or not isinstance(inputs[0], Tensor) or not inputs[0].is_cpu or node.op == "sym_size.int":
         return node(*inputs)
-    if node.op == "max_pool2d":
-        return channels_first(node(channels_last(inputs[0])))
-    if node.op == "convolution" and not node.args["transposed"] and torch.get_num_threads() == 1:
-        args = node.bind(inputs)
-        order = "input", "weight", "bias", "padding", "stride", "dilation", "groups"
-        return torch.mkldnn_convolution(*(args[key] for key in order))
-    return node(*inputs)
+    if node.op == "convolution" and len(node.shape) == 4 and not node.args["transposed"]:
+        return _convolve(node, inputs) if torch.backends.mkldnn.is_available() else node(*inputs)
+    order = channels_last if node.op in _IN_ANY_ORDER else channels_first
+    return node(*(order(value) if isinstance(value, Tensor) else value for value in inputs))
 
 
 class Replay:
     """A `Step` for one run of `program`. `values` starts with those of its layers, and of the nodes in `also`."""
 
-    def __init__(
-        self, network: Network, program: Program, feed: Mapping[str, Tensor], also: tuple[str, ...] = ()
-    ) -> None:
+    def __init__(self, network: Network, program: Program, feed: Mapping[str, Tensor], also: tuple[str, ...]) -> None:
         stored = {node.name: node for node in network.bit_for_bit.graph.nodes}
         wanted = {*also} | {
             node.name
@@ -46,20 +66,16 @@ class Replay:
             if isinstance(node, Weighted) or (node.name in stored and stored[node.name].op == "batch_norm")
         }
         readers = Counter(name for node in stored.values() for name in node.reads)
-        spare = {name for name, node in stored.items() if node.op in _FRESH and readers[name] == 1}
+        spare = {name for name, node in stored.items() if node.op in _FRESH and readers[name] == 1} - wanted
         self.values = {name: value for name, value in feed.items() if name in wanted}
 
         def record(node: Node, inputs: list[Any]) -> Any:
-            if node.op == "max_pool2d":
-                inputs = [self.values.get(node.reads[0], inputs[0])]  # that one has its channels last already
-            if node.op == "relu" and node.reads[0] in spare and self.values.get(node.reads[0]) is not inputs[0]:
+            if node.op == "relu" and node.reads[0] in spare:
                 result = inputs[0].relu_()
             else:
-                result = (
-                    _as_the_original(node, inputs) if node.reads and isinstance(inputs[0], Tensor) else node(*inputs)
-                )
+                result = _as_the_original(node, inputs)
             if node.name in wanted:
-                self.values[node.name] = result if node.op == "linear" else channels_last(result)
+                self.values[node.name] = result = result if node.op == "linear" else channels_last(result)
             return result
 
         network.bit_for_bit(feed, record)
@@ -70,3 +86,8 @@ class Replay:
         if isinstance(node, Weighted):
             return node.traced(self.values.pop(node.name), inputs)
         return ruled(self.values.pop(node.name), [node(*inputs)], lambda gradient: [gradient])
+
+
+def faithful(network: Network, program: Program, feed: Mapping[str, Tensor], also: tuple[str, ...] = ()) -> Step:
+    """The step for a traced run of `program` on `feed`. A smooth network's gradients hardly feel rounding."""
+    return Replay(network, program, feed, also) if network.kinked else plainly

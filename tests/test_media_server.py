@@ -1,0 +1,189 @@
+"""Image and text models on one real server, beside a tabular one."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from PIL import Image
+from torch import nn
+
+import whyserve
+from loadtests.redis_server import running_redis
+from networks import IMAGES, TEXTS, Function, Residual, reader, relative_error, tokenizer
+from servers import X, descendants, eventually, fill, metric
+from whyserve.cli.main import main
+from whyserve.core import limits
+from whyserve.serving.applications import share_gpus
+from whyserve.serving.background import running_server
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+PIXELS = (IMAGES * 255).astype(np.uint8).transpose(0, 2, 3, 1)
+LARGE = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    folder = fill(tmp_path_factory.mktemp("models"))
+    whyserve.add_model(folder, "cnn", Residual(), IMAGES, ["cat", "dog", "bird"])
+    whyserve.add_model(folder, "reader", reader(), preprocessing=tokenizer())
+    large = Function(lambda m, x: m.first(x).tanh().mean(dim=(2, 3)), first=nn.Conv2d(3, 2, 8, 8))
+    whyserve.add_model(folder, "large", large, LARGE)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(repo, program):
+    with (
+        running_redis(program("redis-server")) as (url, _),
+        running_server(repo, "--max-replicas", "1", "--redis", url, "--disable-method", "guided_backprop") as running,
+    ):
+        yield running
+
+
+@pytest.fixture
+def remote(server):
+    with whyserve.connect(server.grpc) as client:
+        yield client
+
+
+@pytest.mark.parametrize(("model", "inputs"), [("cnn", PIXELS[:2]), ("reader", TEXTS), ("network", X[:2])])
+def test_every_method_answers_as_in_process_and_from_the_cache(remote, client, model, inputs):
+    assert relative_error(remote.predict(model, inputs).scores, client.predict(model, inputs).scores) < 1e-5
+    for method in remote.model(model).methods:
+        fresh, cached, expected = (asked.explain(model, inputs, method) for asked in (remote, remote, client))
+        assert cached.cached.all() and not fresh.cached.any() and fresh.tokens == cached.tokens == expected.tokens
+        np.testing.assert_array_equal(np.concatenate(cached.values), np.concatenate(fresh.values))
+        assert relative_error(np.concatenate(fresh.values), np.concatenate(expected.values)) < 1e-3, method
+
+
+def test_asyncio_streams_and_rankings(server, client):
+    async def ask():
+        async with whyserve.connect_async(server.grpc) as aio:
+            steps = [step async for step in aio.explain_stream("cnn", PIXELS[0], method="smoothgrad", samples=128)]
+            return steps, await aio.rank_layers("cnn", PIXELS, target="dog")
+
+    steps, ranking = asyncio.run(ask())
+    assert [step.evaluations[0] for step in steps] == [16, 32, 64, 128]
+    assert ranking.layers == client.rank_layers("cnn", PIXELS, target="dog").layers
+
+
+def test_a_message_past_four_megabytes_goes_both_ways(remote):
+    explained = remote.explain("large", np.repeat(LARGE, 3, axis=0), "deeplift")
+    assert explained.values.nbytes > 2**22 and np.abs(explained.gaps).max() < 1e-4
+    assert remote.explain("large", LARGE, "deeplift").cached.all()
+
+
+def test_the_device_is_in_the_metrics_and_a_method_can_be_off(server, remote):
+    remote.explain("cnn", PIXELS[3], "lrp")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    assert metric(server, "whyserve_explain_seconds_count", model="cnn", method="lrp", device=device) >= 1
+    with pytest.raises(whyserve.FailedPrecondition, match="switched guided_backprop off"):
+        remote.explain("cnn", PIXELS[3], "guided_backprop")
+
+
+def test_slow_images_hold_up_no_table_and_stop_with_their_callers(server, remote):
+    leave = threading.Event()
+
+    def linger(seed):
+        """It would take hours."""
+        for _ in remote.explain_stream("large", LARGE, method="smoothgrad", samples=2**20, seed=seed):
+            if leave.is_set():
+                return
+
+    def waiting():
+        return metric(server, "whyserve_queue_depth", service="media-attribution")
+
+    with ThreadPoolExecutor(count := limits.REPLICA_CALLS + 2) as threads:
+        slow = [threads.submit(linger, seed) for seed in range(count)]
+        eventually(lambda: waiting() == count)
+        try:
+            assert remote.explain("network", X[:5], cache=False, timeout=60).values.any()
+            assert remote.predict("cnn", PIXELS, timeout=60).labels and waiting() == count
+        finally:
+            leave.set()
+    assert not any(call.exception() for call in slow)
+    with pytest.raises(whyserve.DeadlineExceeded):
+        remote.explain("large", LARGE, "smoothgrad", samples=2**20, timeout=1)
+    (replica,) = descendants(server, "ServeReplica:media-attribution")
+    eventually(lambda: replica.cpu_percent(0.3) < 30)
+
+
+def test_the_command_line(server, repo, tmp_path):
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [*map(str, arguments), "--address", server.grpc], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    (folder := tmp_path / "pictures").mkdir()
+    Image.fromarray(PIXELS[0]).resize((320, 200)).save(photo := folder / "a [b].jpg")
+    (folder / "cut.jpg").write_bytes(photo.read_bytes()[:900])
+    shown = run(
+        "explain", "cnn", photo, "--target", "Dog", "--plot", tmp_path / "p.png", "--overlay", tmp_path / "o.png"
+    )
+    assert "gradcam" in shown.stdout and "layer top" in shown.stdout and Image.open(tmp_path / "p.png").width > 500
+    assert Image.open(tmp_path / "o.png").size == (320, 200)
+    options = "--method", "occlusion", "--window", "6,8", "--baseline", photo, "--target-index", 2, "--json"
+    both = run("explain", "cnn", folder, *options, status=1)
+    fields = json.loads(both.stdout)
+    assert "cut.jpg: the picture is damaged" in both.stderr and fields["params"]["window"] == [6, 8]
+    assert fields["files"][0] == str(photo) and fields["targets"] == ["bird", None] and not np.any(fields["values"][0])
+    assert "a [b].jpg" in run("predict", "cnn", photo).stdout.replace("\n", "").replace("  ", "")
+    assert (
+        "branch.0" in run("layers", "cnn", photo).stdout
+        and "integrated_gradients" in run("model", "show", "cnn").stdout
+    )
+
+    words = run("explain", "reader", TEXTS[1], "--reasons", 1, "--plot", tmp_path / "t.svg").stdout
+    assert words.index("dull   2:6") < words.index("film   7:11") and "completeness gap" in words
+    (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
+    assert len(json.loads(run("explain", "reader", tmp_path / "texts.txt", "so good", "--json").stdout)["tokens"]) == 5
+    assert "FILE_NOT_FOUND" in run("predict", "reader", "txets.txt", status=1).stderr
+    assert "EMPTY_TEXT" in run("predict", "reader", "", status=1).stderr
+
+
+def test_a_first_image_model_is_served_without_a_restart_and_on_a_share_of_a_gpu(tmp_path):
+    """Ray is told of a GPU whether or not there is one. Without one the replica must say so, not run on the CPU."""
+    with (
+        running_server(fill(tmp_path), "--gpus", "1", "--gpu-share", "0.25") as server,
+        whyserve.connect(server.grpc) as remote,
+    ):
+        assert not descendants(server, "ServeReplica:media")
+        whyserve.add_model(tmp_path, "cnn", Residual(), IMAGES)
+        for call in (remote.predict, remote.explain):
+            if torch.cuda.is_available():
+                assert len(call("cnn", IMAGES)) == len(IMAGES)
+            else:
+                with pytest.raises(whyserve.FailedPrecondition, match=r"can use only cpu.*--gpus 0"):
+                    call("cnn", IMAGES)
+        assert (
+            len(descendants(server, "ServeReplica:media")) == 2 and remote.explain("network", X[:1], "lrp").values.any()
+        )
+
+
+@pytest.mark.parametrize(
+    ("gpus", "share", "inference", "attribution"),
+    [(0, 0.5, (4, 0), (4, 0)), (1, 1, (4, 0), (1, 1)), (1, 0.3, (1, 0.3), (2, 0.3)), (8, 0.1, (4, 0.1), (4, 0.1))],
+)
+def test_no_replica_waits_for_a_gpu_that_cannot_come(gpus, share, inference, attribution):
+    assert share_gpus(gpus, share, 4) == {"inference": inference, "attribution": attribution}
+
+
+def test_the_client_of_pictures_needs_no_server_library(server, tmp_path):
+    Image.fromarray(PIXELS[0]).save(tmp_path / "a.png")
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["torch", "ray", "scipy", "pandas", "tokenizers", "regex", "cachetools"]))
+import whyserve
+client = whyserve.connect({server.grpc!r})
+client.explain("cnn", "a.png")[0].plot("b.png")
+client.explain("reader", "a dull film")[0].plot("c.png")
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "b.png").stat().st_size > 5000 < (tmp_path / "c.png").stat().st_size
