@@ -1,6 +1,6 @@
 """The gradient methods, against captum on the original module."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import psutil
@@ -241,6 +241,23 @@ def test_the_callers_torch_settings_neither_matter_nor_change(repo):
             )
     with ThreadPoolExecutor(1) as fresh:
         assert torch.get_num_threads() == fresh.submit(torch.get_num_threads).result() == threads
+
+
+@pytest.mark.parametrize(
+    ("method", "params"),
+    [("smoothgrad", {"samples": 200}), ("integrated_gradients", {"steps": 200}), ("lime", {"samples": 200})],
+)
+def test_a_batch_counts_its_inputs_memory_too(client, add, method, params):
+    """The maps of this network are a hundredth of its input, of which 200 take a gigabyte."""
+    large = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
+    name = add(Function(lambda m, x: m.first(x).tanh().mean(dim=(2, 3)), first=nn.Conv2d(3, 2, 8, 8)), large)
+    client.explain(name, large, method, **dict.fromkeys(params, 8))
+    sizes = [psutil.Process().memory_info().rss]
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(client.explain, name, large, method, **params)
+        while wait([call], 0.01).not_done:
+            sizes.append(psutil.Process().memory_info().rss)
+    assert call.result().evaluations[0] >= 200 and max(sizes) - sizes[0] < 400 * 2**20
 
 
 def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):

@@ -1,5 +1,6 @@
 """An image or text model as a function from a batch to its native scores."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -73,7 +74,7 @@ class TorchScorer(Scorer):
         return self.network.fused()({INPUT: inputs})
 
     def cells(self, length: int = 1) -> int:
-        return self.network.fused().cells(length, backward=False)
+        return self.network.fused().cells(length, backward=False) + 4 * math.prod(self.shape or ())
 
 
 class OnnxScorer(Scorer):
@@ -104,7 +105,7 @@ class OnnxScorer(Scorer):
         return torch.from_numpy(self.on_arrays(inputs.numpy())).float().flatten(1)
 
     def cells(self, length: int = 1) -> int:
-        return int(np.prod(self.shape)) * _ONNX_BREADTH[0] if self.shape else length * _ONNX_BREADTH[1]
+        return math.prod(self.shape) * _ONNX_BREADTH[0] if self.shape else length * _ONNX_BREADTH[1]
 
 
 def has_channels_last(axes: list[int | None]) -> bool:

@@ -20,6 +20,7 @@ from whyserve.models.networks.network import Network, Program, Step, plainly
 
 T = TypeVar("T")
 Baseline = float | str | None
+_INPUT_COPIES = 6  # such as its noise, its gradient, and those in another order
 
 
 class Signal:
@@ -167,8 +168,10 @@ def each_batch(
     def run(at: np.ndarray, some: slice, part: slice) -> T:
         return step(kind(model, question, at[some]), part)
 
-    program = network.fused()
-    jobs = [Job(len(at), samples, memory * program.cells(length, True), partial(run, at)) for at, length in groups]
+    program, copies = network.fused(), _INPUT_COPIES * model.card.row_width
+    jobs = [
+        Job(len(at), samples, memory * program.cells(length, True) + copies, partial(run, at)) for at, length in groups
+    ]
     return device.run(jobs, work)
 
 
