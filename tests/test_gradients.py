@@ -221,10 +221,12 @@ def test_pairs_that_would_give_a_wrong_answer_are_refused(client, add):
     mixed = make_pipeline(PCA(3), MLPClassifier((4,), max_iter=5)).fit(x, classes(y))
     smooth = nn.Sequential(nn.Linear(5, 4), nn.GELU(), nn.Linear(4, 2))
     lookup = Function(lambda m, x: m.table(x[:, 0].long().clamp(0, 3)) + x[:, 1:3], table=nn.Embedding(4, 2))
+    sliding = Function(lambda m, x: m.first(x[:, None, None]).flatten(1), first=nn.Conv2d(1, 1, (1, 3)))
     for model, method, reason in (
         (mixed, "saliency", "mixes its columns"),
         (smooth, "guided_backprop", "would be the plain gradient"),
         (lookup, "integrated_gradients", "whole number"),
+        (sliding, "gradcam", "no convolutional layer over an image"),
     ):
         with pytest.raises(whyserve.InvalidArgument, match=f"{reason}.*these would work: shap, lime") as caught:
             client.explain(name := add(model, x), x[:1], method)

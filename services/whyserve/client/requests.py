@@ -23,7 +23,7 @@ CardSource = Callable[[], ModelCard]
 def _modality(inputs: Any, card: CardSource) -> str:
     """Numbers tell by their shape. A string may be a text, a picture's path or a table's, so then the model decides."""
     first = inputs[0] if isinstance(inputs, list | tuple) and inputs else inputs
-    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub":
+    if getattr(getattr(inputs, "dtype", None), "kind", "O") in "fiub":
         plain = "image" if inputs.ndim == 4 else "table" if inputs.ndim < 3 and inputs.dtype != np.uint8 else None
     elif is_frame(inputs) or isinstance(first, Mapping):
         names = inputs.columns.tolist() if is_frame(inputs) else list(first)
@@ -50,7 +50,7 @@ def _pack(inputs: Any, into: common_pb2.Inputs, card: CardSource) -> None:
         else:
             into.table.SetInParent()
             pack_table(inputs, into.table, lambda: [column.name for column in card().columns])
-    except (OverflowError, ValueError) as error:  # a number past float64, or text that is no Unicode
+    except (OverflowError, ValueError, OSError) as error:  # past float64, no Unicode, or a Pillow image cut short
         raise InvalidArgument("MALFORMED_INPUTS", f"inputs: {error}", "inputs") from None
 
 

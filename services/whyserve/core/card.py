@@ -106,7 +106,8 @@ class ModelCard(Frozen):
         """The unit of `predict`'s scores."""
         return self.outputs[-1].scale
 
-    def to_proto(self) -> pb.ModelCard:
+    @cached_property
+    def message(self) -> pb.ModelCard:
         return json_format.ParseDict(self.model_dump(mode="json", exclude_none=True), pb.ModelCard())
 
     @staticmethod

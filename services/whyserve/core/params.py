@@ -1,6 +1,7 @@
 """Each method's parameters: their limits, and the defaults that depend on the model."""
 
 import json
+import math
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -226,6 +227,8 @@ class OcclusionParams(Params):
             raise conflict("window", f"it must fit in {sides}; got {window}")
         if any(step > length for step, length in zip(stride, window, strict=True)):
             raise conflict("stride", f"it must not exceed the window, {window}, or parts are left out; got {stride}")
+        count = math.prod(1 - (length - side) // step for side, length, step in zip(sides, window, stride, strict=True))
+        limits.require_at_most(count, limits.SAMPLES, "windows", "take a longer stride", "params.stride")
         return {"baseline": baseline, "window": window, "stride": stride}
 
 

@@ -81,7 +81,7 @@ class PredictCall(Call):
         version = repository.open(request.model)
         card, width = version.card, 1 + len(version.card.labels)
         task = Task(service="inference", model=card.ref, digest=card.digest, media=card.modality != "table")
-        super().__init__(card, task, decode(version, request.inputs, width, work), width)
+        super().__init__(card, task, decode(version, request.inputs, 2 * width, work), width)  # scores go as float64
 
     def respond(self, records: np.ndarray) -> inference_pb2.PredictResponse:
         card = self.card

@@ -17,7 +17,7 @@ def list_models(repository: Repository, request: pb.ListModelsRequest) -> pb.Lis
 
 
 def get_model(repository: Repository, request: pb.GetModelRequest) -> pb.GetModelResponse:
-    return pb.GetModelResponse(card=repository.open(request.model).card.to_proto())
+    return pb.GetModelResponse(card=repository.open(request.model).card.message)
 
 
 def list_methods(repository: Repository, request: pb.ListMethodsRequest) -> pb.ListMethodsResponse:

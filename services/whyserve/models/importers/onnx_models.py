@@ -56,6 +56,8 @@ def _last_step(makers: dict[str, onnx.NodeProto], scores: str) -> onnx.NodeProto
 
 def scores_only(model: onnx.ModelProto) -> tuple[onnx.ModelProto, bool]:
     """The graph without its other outputs, and whether it ends in a sigmoid or a softmax."""
+    if len(input_axes(model)) == 4 and _inputs(model)[0].type.tensor_type.elem_type not in _FLOATS:
+        raise unsupported("the graph takes its images as whole numbers", "export it with a float input")
     makers = {name: node for node in model.graph.node for name in node.output}
     scores = _find_scores(model, makers)[1]
     return cut(model, scores), _last_step(makers, scores).op_type in _SQUASHES

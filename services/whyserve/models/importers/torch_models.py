@@ -101,7 +101,8 @@ def prepare(model: Any) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
 def for_gradients(model: Any, features: np.ndarray, expected: np.ndarray) -> tuple[NetworkFacts, dict[str, bytes]]:
     """A tabular network's graph and its file. One that cannot be stored still has the methods that need none."""
     try:
-        content = export(prepare(model)[0], np.resize(features, (2, features.shape[1]))).dump()
+        exported = export(prepare(model)[0], np.resize(features, (2, features.shape[1])))
+        content = replace(exported, layers={}).dump()  # a row has no picture to lay a layer's maps on
         graph = Graph.load(content)
         if not differ(Network(graph).fused()({INPUT: torch.tensor(features)}).numpy(), expected):
             return survey(graph, text=False), {NETWORK: content}

@@ -70,7 +70,9 @@ def _pool(workers: int, threads_each: int) -> ThreadPoolExecutor:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+    """On a CPU, torch and onnxruntime say so only in words."""
+    said = any(words in str(error) for words in ("can't allocate memory", "Failed to allocate memory"))
+    return said or isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 
 def _count(tile: Tile) -> int:
@@ -135,7 +137,7 @@ class Device:
                 try:
                     with self._in_full_precision():
                         return [job.step(*tile)]
-                except (RuntimeError, MemoryError) as error:
+                except Exception as error:
                     if not _is_out_of_memory(error):
                         raise
                 finally:

@@ -55,7 +55,7 @@ def _obstacles(graph: Graph, text: bool) -> dict[str, str]:
     if unruled := _without_lrp_rule(graph):
         found["lrp"] = f"LRP has no rule for {unruled}"
     if not graph.layers:
-        found["gradcam"] = "it has no convolutional layer"
+        found["gradcam"] = "it has no convolutional layer over an image"
     return found
 
 
