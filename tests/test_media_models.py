@@ -244,7 +244,9 @@ def test_what_cannot_be_stored_rightly_is_refused(add, repo, model, more, words)
     assert not whyserve.Repository(repo).names()
 
 
-@pytest.mark.parametrize("architecture", ["test_efficientnet", "test_convnext", "test_vit", "test_nfnet"])
+@pytest.mark.parametrize(
+    "architecture", ["test_efficientnet", "test_convnext", "test_vit", "test_nfnet", "mobilenetv2_035"]
+)
 def test_other_architectures(client, add, architecture):
     module = seeded(timm.create_model(architecture, num_classes=3))
     x = torch.randn(1, *module.pretrained_cfg["input_size"], generator=torch.Generator().manual_seed(0))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from whyserve.core.work import THREADS
 
-SUITES = ("sampled", "trees", "lime", "served", "networks", "served_media")
+SUITES = ("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media")
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit")
 
 

@@ -1,4 +1,4 @@
-"""One image or text, beside captum, zennit and lime on the original module. It runs on a GPU if there is one."""
+"""One image or text, beside captum and zennit on the original module. It runs on a GPU if there is one."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,6 @@ import transformers
 import zennit.attribution
 import zennit.composites
 from captum import attr
-from lime.lime_image import LimeImageExplainer
 
 import whyserve
 from loadtests.bench import network_cases as cases
@@ -32,17 +31,6 @@ def run(repo: Path) -> None:
             whyserve.add_model(repo, case.title, case.module, preprocessing="imagenet")
             compare_on_images(client, case, everything=case is images[0])
         compare_on_text(client, repo)
-        heading(
-            "LIME over the same superpixels, each at its default samples",
-            "case",
-            "lime",
-            "its error",
-            "whyserve",
-            "its error",
-            "ratio",
-        )
-        for case in images:
-            compare_lime(client, case)
 
 
 def compare(title: str, ours: Callable[[int], Any], count: int, *peers: tuple[str, Any, float | None]) -> None:
@@ -143,35 +131,3 @@ def compare_on_text(client: Any, repo: Path) -> None:
             ("captum", peer, 1.5),
             (f"captum, batches of {batch}", partial(peer, batch=batch), 1.5),
         )
-
-
-def compare_lime(client: Any, case: cases.Case) -> None:
-    """lime is given the superpixels, which spares it its own slower segmentation."""
-    picture = cases.pictures()[0]
-
-    def ours(seed: int, samples: int | None = None) -> Any:
-        return client.explain(case.title, picture, "lime", seed=seed, samples=samples, cache=False)
-
-    def weights(explained: Any) -> np.ndarray:
-        return np.bincount(explained.segments.ravel(), explained.values.ravel())
-
-    converged = ours(10**6, 6000)
-    label = converged.card.labels.index(str(converged.targets[0]))
-
-    @torch.no_grad()
-    def logits(images: np.ndarray) -> np.ndarray:
-        return case.module(torch.from_numpy(images).permute(0, 3, 1, 2).contiguous().to(DEVICE)).cpu().numpy()
-
-    def peer(seed: int) -> list[float]:
-        found = LimeImageExplainer(feature_selection="none", random_state=seed).explain_instance(
-            picture.permute(1, 2, 0).numpy(),
-            logits,
-            [label],
-            top_labels=None,
-            segmentation_fn=lambda _: converged.segments[0],
-        )
-        return [weight for _, weight in sorted(found.local_exp[label])]
-
-    (theirs, expected), (mine, values) = timed(peer, range(2)), timed(lambda seed: weights(ours(seed)), range(2))
-    errors = [f"{relative_error(found, [weights(converged)] * 2):.3f}" for found in (expected, values)]
-    line(case.title, duration(theirs), errors[0], duration(mine), errors[1], ratio(theirs / mine, 2))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -135,34 +134,7 @@ class Explanations(Explained):
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for shap's plots. Categories are codes in `data`, and text in `display_data`."""
-        shap = import_module("shap")
-        if self.card.image:  # shap sums the channels, and draws a map over the whole of its picture
-            seen = [
-                self.card.image.crop(one.picture())[0]
-                if self._inputs.images.files
-                else np.transpose(one.picture(), (2, 0, 1))
-                for one in self
-            ]
-            pictures = np.array(seen).transpose(0, 2, 3, 1) / 255
-            return shap.Explanation(
-                np.broadcast_to(self.values[..., None] / pictures.shape[3], pictures.shape), self.base_values, pictures
-            )
-        if self.card.text:
-            values, pieces = np.empty((2, len(self)), object)
-            for at, (text, spans) in enumerate(zip(self._inputs.texts.texts, self.offsets, strict=True)):
-                cuts = [0, *(start for start, _ in spans[1:]), len(text)]
-                values[at], pieces[at] = self.values[at], np.array([text[a:b] for a, b in pairwise(cuts)], object)
-            return shap.Explanation(values, self.base_values, pieces)
-        features = self.card.features
-        data = self._rows[:, [feature.columns[0] for feature in features]]
-        data[:, [len(feature.columns) > 1 for feature in features]] = np.nan
-        shown = data.astype(object)
-        for index, feature in enumerate(features):
-            if len(feature.columns) > 1 or self.card.columns[feature.columns[0]].kind in ("boolean", "text"):
-                shown[:, index] = [
-                    None if at in self.errors else self[at].account.cells(feature) for at in range(len(self))
-                ]
-        return shap.Explanation(self.values, self.base_values, data, shown, feature_names=self.feature_names)
+        return import_module("whyserve.client.for_shap").convert(self)
 
 
 def _own(name: str) -> property:

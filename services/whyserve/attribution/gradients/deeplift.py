@@ -33,8 +33,10 @@ def _divided(node: Node, own: Ends, base: Ends, gradient: Tensor, change: Tensor
     return [torch.where(difference.abs() < _SAME, local, change / difference)]
 
 
-def _rescale(node: Node, own: Ends, base: Ends, gradient: Tensor) -> list[Tensor | None]:
-    return _divided(node, own, base, gradient, gradient * (own[1] - base[1]))
+def _rescaled(node: Node, own: Ends, base: Ends, inputs: list[Any]) -> Tensor:
+    """The slopes are found at once, so that neither end has to be kept."""
+    (slopes,) = _divided(node, own, base, torch.ones_like(own[1]), own[1] - base[1])
+    return ruled(own[1], inputs, lambda gradient: [gradient * slopes])
 
 
 def _max_pool(node: Node, own: Ends, base: Ends, gradient: Tensor) -> list[Tensor | None]:
@@ -71,23 +73,22 @@ def _curved(graph: Graph, pooling: str) -> set[Node]:
 def _attribute(params: DeepLiftParams, signal: Signal) -> None:
     program, question = signal.network.folded(), signal.question
     curved = _curved(program.graph, params.pooling)
-    bases: dict[Node, Ends] = {}
+    bases: dict[Node, list[Any]] = {}
 
     def record(node: Node, inputs: list[Any]) -> Any:
-        result = node(*inputs)
         if node in curved:
-            bases[node] = inputs, result
-        return result
+            bases[node] = inputs
+        return node(*inputs)
 
     def lift(node: Node, inputs: list[Any]) -> Any:
         if node not in curved:
             return forward(node, inputs)
-        values = plain(inputs)
-        ends = (values, result := node(*values)), bases.pop(node)
-        if node.op in operators.MAX_POOLS or (node.op in operators.POINTWISE and len(inputs) == 1):
-            return ruled(
-                result, inputs, partial(_max_pool if node.op in operators.MAX_POOLS else _rescale, node, *ends)
-            )
+        values, others = plain(inputs), bases.pop(node)
+        ends = (values, result := node(*values)), (others, node(*others))
+        if node.op in operators.POINTWISE and len(inputs) == 1:
+            return _rescaled(node, *ends, inputs)
+        if node.op in operators.MAX_POOLS:
+            return ruled(result, inputs, partial(_max_pool, node, *ends))
         return ruled(result, inputs, partial(_mean_slopes, node, *ends, list(map(is_traced, inputs))))
 
     source, start = signal.source().requires_grad_(), signal.baseline(params.baseline)

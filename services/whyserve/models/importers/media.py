@@ -64,31 +64,37 @@ class MediaSource:
         elif hasattr(model, "pretrained_cfg"):
             self._outputs = hub.timm_outputs(model)
         self._stated = preprocessing is not None
-        self._given_texts = holds_texts(data)
-        self._steps = _read_preprocessing(preprocessing) if self._stated else self._own_steps(origin)
+        self._steps = _read_preprocessing(preprocessing) if self._stated else self._own_steps(origin, data)
         self.examples = Texts(data, label_column) if isinstance(self._steps, Tokenizing) else Pictures(data)
         if isinstance(self.examples, Pictures) and label_column is not None:
             raise FailedPrecondition("INVALID_LABELS", "label_column: pictures are labelled by their subfolders")
 
-    def _own_steps(self, origin: str | None) -> hub.Steps | None:
+    def _own_steps(self, origin: str | None, data: Any) -> hub.Steps | None:
         if origin and origin != "hf:":
             return hub.preprocessing_of(origin)
         if hasattr(self._model, "pretrained_cfg"):
             return hub.timm_preprocessing(self._model)
-        if self._given_texts or len(self._axes) == 2 or getattr(self._model, "main_input_name", "") == "input_ids":
+        if holds_texts(data) or len(self._axes) == 2 or getattr(self._model, "main_input_name", "") == "input_ids":
             raise bad_preprocessing('a text model needs its tokenizer, or "hf:ID" of a model or folder that has it')
         return None
 
-    def _image_input(self, pictures: Pictures) -> ImageInput:
-        axes, given = self._axes or [None] * 4, self._steps
-        shape = (axes[3], axes[1], axes[2]) if self._is_onnx and has_channels_last(axes) else tuple(axes[1:])
+    def _known_shape(self, pictures: Pictures) -> tuple[int | None, ...]:
+        """The channels, height and width, as far as the model or preprocessed data tells them."""
         if isinstance(pictures.items, np.ndarray):
-            shape = pictures.items.shape[1:]
-        shape = (shape[0] or torch_models.first_channels(self._model), *shape[1:])
-        if isinstance(given, Mapping):
-            given = steps.stated(
-                given, shape if "size" in given or None not in shape[1:] else self._sized(shape, pictures)
-            )
+            return pictures.items.shape[1:]
+        axes = self._axes or [None] * 4
+        channels, *size = (axes[3], *axes[1:3]) if self._is_onnx and has_channels_last(axes) else axes[1:]
+        return channels or torch_models.first_channels(self._model), *size
+
+    def _image_input(self, pictures: Pictures) -> ImageInput:
+        """docs/models.md tabulates these cases."""
+        shape, given = self._known_shape(pictures), self._steps
+
+        def stated(fields: Mapping[str, Any]) -> ImageInput:
+            sized = "size" in fields or None not in shape[1:]
+            return steps.stated(fields, shape if sized else (shape[0], *(pictures.size() or (None, None))))
+
+        given = stated(given) if isinstance(given, Mapping) else given
         if isinstance(given, ImageInput):
             if all(theirs in (None, ours) for theirs, ours in zip(shape, given.shape, strict=True)):
                 return given
@@ -96,17 +102,13 @@ class MediaSource:
                 raise bad_preprocessing(f"it gives {list(given.shape)}, and the model or its data has {list(shape)}")
         if isinstance(pictures.items, np.ndarray):
             plain = given is None and shape[0] in (1, 3) and 0 <= pictures.items.min() <= pictures.items.max() <= 1
-            channels, height, width = pictures.items.shape[1:]
-            return steps.stated({}, shape) if plain else ImageInput(channels=channels, height=height, width=width)
-        if not len(pictures) and None not in shape:
-            return ImageInput.model_validate(dict(zip(("channels", "height", "width"), shape, strict=True)))
-        if "torchvision" in self._packages or not len(pictures):
+        else:
+            plain = bool(len(pictures)) and "torchvision" not in self._packages
+        if plain:
+            return stated({})
+        if None in shape:
             raise bad_preprocessing(f"say how the {self._kind} wants its pictures, for example with 'imagenet'")
-        return steps.stated({}, shape if None not in shape[1:] else self._sized(shape, pictures))
-
-    @staticmethod
-    def _sized(shape: tuple[int | None, ...], pictures: Pictures) -> tuple[int | None, ...]:
-        return shape[0], *(pictures.size() or (None, None))
+        return ImageInput.model_validate(dict(zip(("channels", "height", "width"), shape, strict=True)))
 
     def _store(self, image: ImageInput | None, example: np.ndarray, pad: int) -> _Stored:
         shape = image.shape if image else None

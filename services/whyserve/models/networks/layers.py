@@ -24,6 +24,7 @@ from whyserve.models.once import Once
 _PACKED_FROM = 2**15  # weights of a dense layer; below this, oneDNN's call costs more than it saves
 _WINOGRAD_CHANNELS = 32
 _CHANNELS_A_TILE = 7  # with fewer tiles in a batch, reading four times the weights costs more than is saved
+_ENOUGH_TILES = 48
 _VARIANTS = 2
 _SHAPES = 64
 _NONE = np.zeros((0, 0, 0, 0), np.float32)
@@ -154,9 +155,8 @@ class Convolution(Layer):
         if self._suits_winograd and not exact:
             size = [length + 2 * margin - 2 for length, margin in zip(x.shape[2:], padding, strict=True)]
             tiles = [-(-length // winograd.TILE) for length in size]
-            if _CHANNELS_A_TILE * len(x) * math.prod(tiles) >= max(self.shape[:2]) and math.prod(size) >= 7 * math.prod(
-                tiles
-            ):
+            enough = min(max(self.shape[:2]) / _CHANNELS_A_TILE, _ENOUGH_TILES)
+            if len(x) * math.prod(tiles) >= enough and math.prod(size) >= 7 * math.prod(tiles):
                 return self._by_winograd(x, residual, rectify, padding, size, tiles)
         geometry2d = padding, self.stride, self.dilation, self.groups
         packed = self._forms.get("packed", _Packings).get(self._weight, geometry2d, x)
@@ -190,6 +190,11 @@ class Convolution(Layer):
         padding = [reach - 1 - margin for reach, margin in zip(self.reach, self.padding, strict=True)]
         if self._tuned and set(self.stride) == {1} and min(padding) >= 0:
             return self._forms.get("transposed", lambda: self._mirrored(padding))(gradient, exact=exact)
+        if self._tuned and self.reach == [1, 1] and self.padding == [0, 0]:  # it read only every few pixels
+            result = _blank(*shape).zero_()
+            dense = self._forms.get("transposed", lambda: replace(self._mirrored([0, 0]), stride=[1, 1]))
+            result[:, :, :: self.stride[0], :: self.stride[1]] = dense(gradient)
+            return result
         if self._tuned and self.shape[1] < LANES and self.dilation == [1, 1] and self.groups == 1:
             return self._by_phases(gradient, shape)
         lost = [

@@ -55,6 +55,10 @@ def _as_the_original(node: Node, inputs: list[Any]) -> Any:
     return node(*(order(value) if isinstance(value, Tensor) else value for value in inputs))
 
 
+def _is_plain_sum(node: Node, inputs: list[Any]) -> bool:
+    return node.args["alpha"] == 1 and len(inputs) == 2 and inputs[0].shape == getattr(inputs[1], "shape", None)
+
+
 class Replay:
     """A `Step` for one run of `program`. `values` starts with those of its layers, and of the nodes in `also`."""
 
@@ -67,11 +71,19 @@ class Replay:
         }
         readers = Counter(name for node in stored.values() for name in node.reads)
         spare = {name for name, node in stored.items() if node.op in _FRESH and readers[name] == 1} - wanted
+        # A layer's result is known, so what only layers read is needed for its gradient alone.
+        self._unread = (
+            set(stored)
+            - {program.graph.output}
+            - {name for node in program.graph.nodes if not isinstance(node, Weighted) for name in node.reads}
+        )
         self.values = {name: value for name, value in feed.items() if name in wanted}
 
         def record(node: Node, inputs: list[Any]) -> Any:
             if node.op == "relu" and node.reads[0] in spare:
                 result = inputs[0].relu_()
+            elif node.op == "add.Tensor" and node.reads[0] in spare and _is_plain_sum(node, inputs):
+                result = channels_last(inputs[0]).add_(channels_last(inputs[1]))
             else:
                 result = _as_the_original(node, inputs)
             if node.name in wanted:
@@ -81,6 +93,9 @@ class Replay:
         network.bit_for_bit(feed, record)
 
     def __call__(self, node: Node, inputs: list[Any]) -> Any:
+        if node.op == "hardtanh" and node.name in self._unread and is_traced(inputs[0]):
+            before, bounds = inputs[0].detach(), (node.args["min_val"], node.args["max_val"])
+            return ruled(before, inputs, lambda gradient: [torch.ops.aten.hardtanh_backward(gradient, before, *bounds)])
         if node.name not in self.values or not any(map(is_traced, inputs)):
             return node(*inputs)
         if isinstance(node, Weighted):
