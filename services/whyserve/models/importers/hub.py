@@ -11,6 +11,7 @@ from whyserve.core.card import TaskKind
 from whyserve.core.errors import NotFound, WhyserveError
 from whyserve.core.pictures import ImageInput
 from whyserve.models.importers.preprocessing import Tokenizing, from_image_processor, from_tokenizer, from_transform
+from whyserve.models.importers.quiet import without_logs
 from whyserve.models.importers.trace import class_task, unsupported
 from whyserve.models.links import LinkName
 
@@ -28,18 +29,15 @@ class Outputs:
 
 @contextlib.contextmanager
 def _fetching(ref: str) -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
     try:
-        yield
+        with without_logs(logging.WARNING):
+            yield
     except WhyserveError:
         raise
     except Exception as error:  # the hub, its client and the libraries each have errors of their own
         cause = " ".join(str(error).split())[:300]
         advice = "check the name or folder, and for a private model the token"
         raise NotFound("SOURCE_NOT_FOUND", f"model: cannot load {ref} ({cause}); {advice}", "model") from error
-    finally:
-        logging.disable(before)
 
 
 def _location(ref: str) -> str:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.export import Dim, ExportedProgram
 
+from whyserve.models.importers.quiet import without_logs
 from whyserve.models.importers.trace import unsupported
 from whyserve.models.networks import operators
 from whyserve.models.networks.graph import BATCH, INPUT, Graph, Node, Ref, Shape
@@ -26,16 +27,13 @@ _NORM = "_native_batch_norm_legit_no_training"
 @contextlib.contextmanager
 def exporting() -> Iterator[None]:
     """Words an exporter's failure, and silences its reports on operators that the module does not use."""
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
     try:
-        yield
+        with without_logs(logging.ERROR):
+            yield
     except Exception as error:  # the user's code may raise anything
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:300]
         advice = "a forward pass that branches on its data must use torch.where"
         raise unsupported(f"torch cannot export the module ({cause})", advice) from error
-    finally:
-        logging.disable(before)
 
 
 def export(model: Any, inputs: np.ndarray) -> Graph:

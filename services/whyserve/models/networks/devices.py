@@ -27,7 +27,7 @@ T = TypeVar("T")
 Tile = tuple[slice, slice]
 """Some rows, and some of the samples of each."""
 
-_CPU_BYTES = 240 * 2**20  # of activations in all threads' batches together
+_CPU_BYTES = 240 * 2**20 // max(THREADS, 2)  # of activations in one batch: a thread's share of the whole
 _MOST = 2048
 _WORTH_SHARING = 2**19  # cells of work, from which a second thread repays its start
 _BLOCK = 30 * 2**20
@@ -62,7 +62,7 @@ def _keep_freed_memory() -> None:
     room for a batch. None of this is touched, so it costs no memory by itself.
     """
     np.empty(_BLOCK + 2**20, np.uint8)  # once a block this large was freed, smaller ones come from the heap
-    _thread.ceiling = [np.empty(_BLOCK, np.uint8) for _ in range(_CPU_BYTES // max(THREADS, 2) // _BLOCK + 2)][-1]
+    _thread.ceiling = [np.empty(_BLOCK, np.uint8) for _ in range(_CPU_BYTES // _BLOCK + 2)][-1]
 
 
 def _pool(workers: int, threads_each: int) -> ThreadPoolExecutor:
@@ -94,7 +94,7 @@ class Device:
         self._running: set[object] = set()
         if self.name == "cpu":
             # Batches side by side need no barriers between the cores. A lone one has them all.
-            self._lanes, self._bytes = THREADS, _CPU_BYTES // max(THREADS, 2)
+            self._lanes, self._bytes = THREADS, _CPU_BYTES
             self._side_by_side, self._alone = _pool(THREADS, 1), _pool(1, THREADS)
         else:
             index, share = self.torch.index or 0, float(os.environ.get(defaults.GPU_SHARE_VARIABLE, 1))
