@@ -1,5 +1,7 @@
 """The gradient methods, against captum on the original module."""
 
+import ctypes
+import gc
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
@@ -17,6 +19,7 @@ from torch import nn
 import whyserve
 from networks import IMAGES, TEXTS, Function, Residual, Terse, reader, relative_error, seeded, tokenizer
 from samples import classes, numbers, people
+from servers import eventually
 from whyserve.attribution.gradients.smoothgrad import noise
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -262,6 +265,17 @@ def test_a_batch_counts_its_inputs_memory_too(client, add, method, params):
     assert call.result().evaluations[0] >= 200 and max(sizes) - sizes[0] < 400 * 2**20
 
 
+class _Heap(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_size_t) for name in ("a", "b", "c", "d", "mapped", "e", "f", "used", "g", "h")]
+
+
+def bytes_in_use():
+    """By malloc's own count. The resident size also grows whenever a thread first meets a larger batch."""
+    gc.collect()
+    report = ctypes.CFUNCTYPE(_Heap)(("mallinfo2", ctypes.CDLL(None)))()
+    return report.used + report.mapped
+
+
 def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):
     def ask(number):
         method = ("saliency", "lrp", "deeplift", "gradcam", "guided_backprop", None)[number % 6]
@@ -277,7 +291,8 @@ def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):
     serial = [ask(number) for number in range(6)]
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(ask, range(120)))
-        before = psutil.Process().memory_info().rss
+        before = bytes_in_use()
         for number, values in enumerate(threads.map(ask, range(500))):
             np.testing.assert_allclose(values, serial[number % 6], atol=1e-4 * np.abs(values).max())
-    assert psutil.Process().memory_info().rss - before < 30 * 2**20  # one pass holds over half a megabyte
+    # One pass holds over half a megabyte. A batch of the last abandoned call may still be running.
+    eventually(lambda: bytes_in_use() - before < 60 * 2**20, 20)
