@@ -9,6 +9,7 @@ import psutil
 import pytest
 import torch
 from captum import attr
+from sklearn import linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -296,3 +297,26 @@ def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):
             np.testing.assert_allclose(values, serial[number % 6], atol=1e-4 * np.abs(values).max())
     # One pass holds over half a megabyte. A batch of the last abandoned call may still be running.
     eventually(lambda: bytes_in_use() - before < 60 * 2**20, 20)
+
+
+@pytest.mark.parametrize(
+    ("model", "count", "output"),
+    [
+        (linear_model.Ridge(), 0, "raw"),
+        (linear_model.PoissonRegressor(), 0, "value"),
+        (linear_model.LogisticRegression(), 2, "probability"),
+        (linear_model.LogisticRegression(), 3, "probability"),
+        (linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0), 3, "probability"),
+    ],
+)
+def test_a_linear_model_has_the_gradients_of_its_own_predictions(client, add, model, count, output):
+    x, y = numbers()
+    name = add(model.fit(x, classes(y, count) if count else np.abs(y)), x)
+    predict = (lambda rows: model.predict_proba(rows)[:, 0]) if count else model.predict
+    steps = 1e-5 * np.eye(x.shape[1])
+    expected = [(predict(row + steps) - predict(row - steps)) / 2e-5 for row in x[:4]]
+    found = client.explain(name, x[:4], "saliency", target_index=0, output=output, sign="signed")
+    np.testing.assert_allclose(found.values, expected, atol=1e-5)
+    for method in ("integrated_gradients", "deeplift"):
+        shares = client.explain(name, x[:4], method, baseline="mean").values
+        np.testing.assert_allclose(shares, client.explain(name, x[:4], "shap").values, atol=1e-5)

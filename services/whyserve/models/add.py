@@ -134,9 +134,12 @@ def _convert(
     }
     recorded = {"check_rows": sample[:_RECORDED_ROWS], "check_scores": expected[:_RECORDED_ROWS]}
     files = {WEIGHTS: predictor.dump(recorded)}
-    if converted.module and not predictor.encoder.columnwise:
+    linear = manifest["family"] == "linear"
+    if (converted.module or linear) and not predictor.encoder.columnwise:
         obstacle = "a preprocessing step mixes its columns, so no gradient belongs to one of them"
         manifest["network"] = NetworkFacts(obstacles=dict.fromkeys(GRADIENT_METHODS, obstacle))
+    elif linear:
+        manifest["network"] = NetworkFacts(obstacles=dict.fromkeys(("guided_backprop", "gradcam"), "it has no layers"))
     elif converted.module:
         from whyserve.models.importers.torch_models import for_gradients
 

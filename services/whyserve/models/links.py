@@ -54,16 +54,18 @@ class Link:
         return self.scores(native)[:, target]
 
     def slopes(self, native: np.ndarray, targets: np.ndarray, output: str) -> np.ndarray:
-        """The gradient of each row's output for its target, by its native scores. It is for a network's links."""
+        """The gradient of each row's output for its target, by its native scores."""
         single = self.task == "binary" and native.shape[1] == 1
         slopes = (2.0 * targets - 1)[:, None] if single else 1.0 * (np.arange(native.shape[1]) == targets[:, None])
         if self.is_native(output):
             return slopes
         scores = self.scores(native)
         own = np.take_along_axis(scores, targets[:, None], axis=1)
-        return own * {"softmax": slopes - scores[:, -native.shape[1] :], "exp": slopes}.get(
-            self.name, slopes * (1 - own)
-        )
+        if self.name in ("softmax", "shared_sigmoid"):
+            slopes = slopes - scores[:, -native.shape[1] :]
+        if self.name == "shared_sigmoid":
+            slopes = slopes * _sigmoid(-native.astype(float) * self.slope)
+        return self.slope * own * (slopes * (1 - own) if self.name == "sigmoid" else slopes)
 
     def scores(self, native: np.ndarray) -> np.ndarray:
         """What `predict` gives: one column a label."""

@@ -136,10 +136,10 @@ class Manifest(Frozen):
         return card.model_copy(update={"methods": supported(card)})
 
     def _no_gradients(self) -> dict[str, str]:
-        kind = {"trees": "a tree ensemble", "linear": "a linear model"}.get(self.family, "stored as an ONNX graph")
-        reason = f"it is {kind}, and gradients need a torch module or a scikit-learn network"
-        if self.format_version == 1 and self.source.startswith(("torch", "MLP")):
-            reason = "it was stored without the graph that gradients need, so add it again"
+        kind = "a tree ensemble" if self.family == "trees" else "stored as an ONNX graph"
+        reason = f"it is {kind}, and gradients need a torch module, a scikit-learn network or a linear model"
+        if self.family == "linear" or (self.format_version == 1 and self.source.startswith(("torch", "MLP"))):
+            reason = "it was stored without what gradients need, so add it again"
         return dict.fromkeys(GRADIENT_METHODS, reason)
 
     def _positive_class(self, scale: str) -> str | None:

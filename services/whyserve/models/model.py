@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from whyserve.core.work import Work
+from whyserve.models.heads import Linear
 from whyserve.models.manifest import NETWORK
 from whyserve.models.once import Once
 from whyserve.models.predictor import WEIGHTS, Predictor
@@ -26,7 +27,7 @@ class Model:
     device_name = "cpu"
 
     def __init__(self, version: Version) -> None:
-        self.card = version.card
+        self.version, self.card = version, version.card
         self.link = version.manifest.get_link()
         self.prepared = Once()
         """What the engines work out once for a model."""
@@ -50,7 +51,6 @@ class Model:
 class TableModel(Model):
     def __init__(self, version: Version) -> None:
         super().__init__(version)
-        self._version = version
         self.predictor, stored = Predictor.load(version.read(WEIGHTS))
         native = self.predictor(stored["check_rows"])
         if mismatches(self.link.scores(native), stored["check_scores"]).any():
@@ -69,7 +69,9 @@ class TableModel(Model):
         from whyserve.models.networks import devices, graph, network
 
         def load() -> network.Network:
-            return network.Network(graph.Graph.load(self._version.read(NETWORK)))
+            if isinstance(head := self.predictor.head, Linear):
+                return network.Network(graph.Graph.linear(head.weights, head.bias))
+            return network.Network(graph.Graph.load(self.version.read(NETWORK)))
 
         return self.prepared.get("network", load), devices.cpu()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -144,6 +145,13 @@ class Graph:
         text = json.dumps({"nodes": nodes, "source": self.source, "layers": self.layers}, default=put)
         tensors["graph"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
         return safetensors.torch.save(tensors)
+
+    @staticmethod
+    @torch.inference_mode(False)
+    def linear(weights: np.ndarray, bias: np.ndarray) -> "Graph":
+        """`weights` are features by outputs."""
+        args = {"input": Ref(INPUT), "weight": torch.tensor(weights.T).float(), "bias": torch.tensor(bias).float()}
+        return Graph((Node("scores", "linear", args, (BATCH, len(bias))),), INPUT, {})
 
     @staticmethod
     @torch.inference_mode(False)
