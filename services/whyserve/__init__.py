@@ -22,6 +22,8 @@ _HOMES = {
     "LayerRanking": "client.results",
     "Predictions": "client.results",
     "Summary": "client.results",
+    "Job": "client.jobs",
+    **dict.fromkeys(("RobustnessReport", "Check", "CounterExample", "Trust"), "client.robustness"),
     **dict.fromkeys(
         (
             "WhyserveError",

@@ -1,6 +1,7 @@
 """Shapley values, by the quickest exact algorithm that the model allows, or else sampled."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,25 @@ from whyserve.attribution.tree_shap import TreeShap
 from whyserve.core.params import ShapParams
 from whyserve.core.work import Work, spans
 from whyserve.models.heads import Linear
-from whyserve.models.model import TableModel
+from whyserve.models.model import Model, TableModel
 from whyserve.models.predictor import chunk_rows
+
+
+def _is_additive(model: TableModel, output: str) -> bool:
+    return model.link.is_native(output) and model.predictor.encoder.columnwise
+
+
+def is_exact(model: Model, params: Any, output: str) -> bool:
+    """Whether the values of every row are the same under every seed."""
+    if not isinstance(model, TableModel) or params.engine == "reference":
+        return False
+    closed = _is_additive(model, output) and (model.card.exact_trees or isinstance(model.predictor.head, Linear))
+    return closed or (not params.tolerance and 2 ** len(model.card.features) <= params.samples)
 
 
 def explain(model: TableModel, question: Question, params: ShapParams, work: Work) -> Iterator[None]:
     question.predict(work)
-    additive = model.link.is_native(question.output) and model.predictor.encoder.columnwise
+    additive = _is_additive(model, question.output)
     if params.engine == "reference":
         from whyserve.attribution.reference import explain_with_shap
 

@@ -1,53 +1,16 @@
 """`predict`, `explain`, `summary` and `layers`."""
 
-import json
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs, read_rows
 from whyserve.cli.options import client_options, open_client, question_options, target_options
 
-if TYPE_CHECKING:
-    from whyserve.core.card import ModelCard
-
 _PLOTTED = 8
-_inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-_INPUTS = """INPUT is, for a table, a CSV, JSON or Parquet file, '-' for standard input, or JSON itself. For images
-it is picture files or folders. For text it is the texts themselves, or files with one a line or a column `text`."""
-
-
-def _read_rows(argument: str) -> Any:
-    """A file's name as it is, or rows typed as JSON."""
-    if not argument.lstrip().startswith(("{", "[")) or not argument.rstrip().endswith(("}", "]")):
-        return argument
-    try:
-        return json.loads(argument)
-    except json.JSONDecodeError as error:
-        raise click.BadParameter(f"it is not valid JSON: {error}", param_hint="INPUT") from None
-
-
-def _read(card: "ModelCard", arguments: Sequence[str]) -> tuple[Any, list[str]]:
-    """The inputs, and the names of those that are files of their own."""
-    from whyserve.core.media import TEXT_SUFFIXES, list_pictures, read_texts
-
-    if card.image:
-        files = list_pictures(list(arguments))
-        return files, list(map(str, files))
-    if card.text:
-        texts = []
-        for argument in arguments:
-            named = argument.lower().endswith(TEXT_SUFFIXES) and len(argument.split()) == 1
-            is_file = named or argument == "-" or os.path.isfile(argument)  # noqa: PTH113 (a text may be too long)
-            texts += read_texts(Path(argument))[0] if is_file else [argument]
-        return texts, []
-    if len(arguments) > 1:
-        raise click.UsageError(f"{card.ref} takes a table, so give one INPUT")
-    return _read_rows(arguments[0]), []
 
 
 def _finish(result: Any, names: Sequence[str] = ()) -> None:
@@ -59,9 +22,9 @@ def _finish(result: Any, names: Sequence[str] = ()) -> None:
         sys.exit(1)
 
 
-@click.command(epilog=_INPUTS)
+@click.command(epilog=INPUTS_HELP)
 @click.argument("model")
-@_inputs_argument
+@inputs_argument
 @client_options
 def predict(
     model: str, inputs: Sequence[str], address: str | None, repo: str | None, timeout: float | None, as_json: bool
@@ -70,7 +33,7 @@ def predict(
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        batch, names = _read(card := client.model(model), inputs)
+        batch, names = read_inputs(card := client.model(model), inputs)
         result = client.predict(card.ref, batch, errors="collect")
     if as_json:
         display.show_json(result.to_dict() | ({"files": names} if names else {}))
@@ -79,9 +42,9 @@ def predict(
     _finish(result, names)
 
 
-@click.command(epilog=_INPUTS)
+@click.command(epilog=INPUTS_HELP)
 @click.argument("model")
-@_inputs_argument
+@inputs_argument
 @question_options
 @click.option(
     "--plot-kind",
@@ -90,6 +53,7 @@ def predict(
 )
 @click.option("--overlay", metavar="FILE", help="Also save the one picture, lit up, at its own size.")
 @click.option("--reasons", default=0, type=click.IntRange(0), metavar="K", help="Also list up to K adverse factors.")
+@click.option("--verify", is_flag=True, help="Also run a quick robustness check of each answer.")
 @client_options
 def explain(
     model: str,
@@ -109,7 +73,7 @@ def explain(
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        batch, names = _read(card := client.model(model), inputs)
+        batch, names = read_inputs(card := client.model(model), inputs)
         if overlay and len(names) != 1:
             raise click.UsageError("--overlay is for one picture; --plot draws several, and tables and texts")
         result = client.explain(card.ref, batch, errors="collect", **question)
@@ -154,7 +118,7 @@ def summary(
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        result = client.summarize(model, inputs and _read_rows(inputs), errors="collect", **question)
+        result = client.summarize(model, inputs and read_rows(inputs), errors="collect", **question)
     if plot:
         result.plot(plot, plot_kind, top)
     if as_json:
@@ -183,7 +147,7 @@ def layers(
     from whyserve.cli import display
 
     with open_client(address, repo, timeout) as client:
-        batch, names = _read(card := client.model(model), inputs)
+        batch, names = read_inputs(card := client.model(model), inputs)
         result = client.rank_layers(card.ref, batch, errors="collect", **question)
     if as_json:
         display.show_json(result.to_dict())

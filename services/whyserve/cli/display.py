@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -53,21 +54,36 @@ def show_error(error: WhyserveError) -> None:
     click.echo(f"error: {_clean(error)} [{error.reason}]", err=True)
 
 
+def _named(error: WhyserveError, names: Sequence[str]) -> WhyserveError:
+    """With the file's name for an input's position."""
+    place = re.fullmatch(r"inputs\[(\d+)]", error.field) if names else None
+    return type(error)(error.reason, error.message.replace(place[0], names[int(place[1])], 1)) if place else error
+
+
+@contextmanager
+def naming_inputs(names: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except WhyserveError as error:
+        raise _named(error, names) from None
+
+
 def show_row_errors(errors: Mapping[int, WhyserveError], names: Sequence[str]) -> None:
-    for at, error in list(errors.items())[:_TABLES]:
-        message = error.message.replace(f"inputs[{at}]", names[at], 1) if names else error.message
-        show_error(WhyserveError(error.reason, message))
+    for error in list(errors.values())[:_TABLES]:
+        show_error(_named(error, names))
     if len(errors) > _TABLES:
         click.echo(f"error: {len(errors) - _TABLES:,} more rows failed; --json lists them", err=True)
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numeric: Sequence[int] = ()) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+def show_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], numeric: Sequence[int] = (), wrap: bool = True
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=not wrap)
     for at, header in enumerate(headers):
         table.add_column(Text(_clean(header)), justify="right" if at in numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else Text(_clean(cell)) for cell in row))
-    Console().print(table)
+    Console(width=None if wrap else 200).print(table)
 
 
 def _say_more(count: int, shown: int, what: str) -> None:
@@ -201,6 +217,8 @@ def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: 
         if not one.batch.card.image:
             _show_values(one, top)
         say(_notes(one), "dim")
+        if one.trust:
+            say(one.trust.text)
         for place, reason in enumerate(one.reasons(reasons) if reasons else [], 1):
             say(f"Reason {place}: {_coded(reason.code, reason.text)}")
         say()

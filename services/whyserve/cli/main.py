@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, models
+from whyserve.cli import asking, jobs, models, robustness
 from whyserve.cli.options import repo_option
 from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, WhyserveError
@@ -55,6 +55,13 @@ def main() -> None:
     type=click.IntRange(1),
     help="How long Redis keeps an answer.",
 )
+@click.option(
+    "--store",
+    metavar="URL",
+    help=f"The jobs' database, also from {defaults.STORE_VARIABLE}.  [default: SQLite in the repository]",
+)
+@click.option("--job-slots", default=1, type=click.IntRange(1, 256), help="Jobs that run at once.")
+@click.option("--gpu-jobs", is_flag=True, help="Set a GPU share aside for each job slot.")
 @click.option("--min-replicas", default=1, type=click.IntRange(1), help="Of each service.")
 @click.option(
     "--max-replicas",
@@ -77,6 +84,9 @@ def main() -> None:
 )
 def serve(
     repo: str,
+    store: str | None,
+    job_slots: int,
+    gpu_jobs: bool,
     min_replicas: int,
     max_replicas: int | None,
     gpus: int | None,
@@ -88,6 +98,7 @@ def serve(
     from whyserve.gateway.server import Gateway, GatewayOptions
     from whyserve.models.repository import Repository
     from whyserve.serving import platform
+    from whyserve.store.database import Store
 
     def announce(gateway: Gateway) -> None:
         click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
@@ -95,8 +106,9 @@ def serve(
     most = max_replicas or max(min_replicas, CORES // 2)
     variable = defaults.DISABLED_METHODS_VARIABLE
     os.environ[variable] = ",".join([os.environ.get(variable, ""), *disable_method])
-    scale = platform.Scale(min_replicas, most, gpus, gpu_share)
-    platform.serve(Repository(repo), GatewayOptions(**options), scale, announce)
+    scale = platform.Scale(min_replicas, most, gpus, gpu_share, job_slots, gpu_jobs)
+    repository = Repository(repo)
+    platform.serve(repository, Store(repository.root, store), GatewayOptions(**options), scale, announce)
 
 
 @main.command()
@@ -114,5 +126,13 @@ def demo(folder: Path) -> None:
     run(folder)
 
 
-for command in (models.model, asking.predict, asking.explain, asking.summary, asking.layers):
+for command in (
+    models.model,
+    asking.predict,
+    asking.explain,
+    asking.summary,
+    asking.layers,
+    robustness.robustness,
+    jobs.jobs,
+):
     main.add_command(command)

@@ -61,10 +61,13 @@ def _parameter_options() -> list[Callable[[F], F]]:
     return options
 
 
-target_options = together(
+explained_options = together(
     click.option("--target", metavar="LABEL", help="The class, or the regression target, to explain."),
     click.option("--target-index", type=int, metavar="N", help="The same by its position, from 0."),
     click.option("--output", metavar="NAME", help="raw or probability.  [default: raw, where the model has it]"),
+)
+target_options = together(
+    explained_options,
     click.option("--cache/--no-cache", default=True, help="Use the cache."),
     click.option("--top", default=15, type=click.IntRange(1, 200), help="Lines to show in tables and plots."),
 )

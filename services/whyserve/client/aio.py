@@ -1,15 +1,17 @@
 """The asyncio client."""
 
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Sequence
 from typing import Any, Self, TypeVar
 
 import grpc
 
-from whyserve.client.exchanges import Exchange, Exchanges
+from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
+from whyserve.client.jobs import Exchange, Job
 from whyserve.client.remote import CHANNEL_OPTIONS, callables
 from whyserve.client.requests import serialize
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
+from whyserve.client.robustness import RobustnessReport
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error
@@ -22,7 +24,8 @@ class AsyncClient:
     """`Client`'s methods as coroutines. Cancelling one stops its work on the server."""
 
     def __init__(self, address: str, timeout: float | None = None) -> None:
-        self._address, self._timeout, self._exchanges = address, timeout, Exchanges()
+        self._address, self._timeout = address, timeout
+        self._exchanges = Exchanges(self._run, False, timeout)
         self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
         self._calls = callables(self._channel)
 
@@ -123,6 +126,28 @@ class AsyncClient:
         self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
     ) -> LayerRanking:
         return await self._run(self._exchanges.rank_layers(model, inputs, errors, options), timeout)
+
+    async def robustness(
+        self,
+        model: str,
+        inputs: Any,
+        methods: Any = None,
+        checks: Sequence[str] | None = None,
+        other_models: Sequence[str] = (),
+        seed: int = 0,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **settings: Any,
+    ) -> Job[RobustnessReport]:
+        options = {"methods": methods, "checks": checks, "other_models": other_models, "seed": seed, "errors": errors}
+        return await self._run(self._exchanges.robustness(model, inputs, options | settings), timeout)
+
+    async def job(self, job_id: str) -> Job[Any]:
+        return await self._run(self._exchanges.job(job_id))
+
+    async def jobs(self, state: str | None = None, limit: int = 50, before: str | None = None) -> list[Job[Any]]:
+        return await self._run(self._exchanges.jobs(state, limit, before))
 
 
 def connect_async(address: str = GRPC_ADDRESS, timeout: float | None = None) -> AsyncClient:

@@ -4,20 +4,22 @@ An exchange is a generator. It yields a call's name and request, is sent the res
 returns the result.
 """
 
-from collections.abc import Callable, Generator
+import uuid
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
 
 from whyserve.client.explanations import Explanations
-from whyserve.client.requests import CardSource, explain_request, predict_request
+from whyserve.client.jobs import Exchange, Job, Line
+from whyserve.client.requests import CardSource, explain_request, predict_request, robustness_request, whole
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
+from whyserve.client.robustness import CounterExample, RobustnessReport
 from whyserve.core.card import ModelCard
-from whyserve.core.errors import Unavailable
-from whyserve.v1 import attribution_pb2, catalog_pb2
+from whyserve.core.errors import FailedPrecondition, Unavailable
+from whyserve.v1 import attribution_pb2, catalog_pb2, jobs_pb2, robustness_pb2
 
 T = TypeVar("T")
-Exchange = Generator[tuple[str, Any], Any, T]
 _KNOWN_CARDS = 256
 
 
@@ -30,7 +32,8 @@ def _no_card() -> ModelCard:
 
 
 class Exchanges:
-    def __init__(self) -> None:
+    def __init__(self, run: Callable[[Exchange[Any]], Any], blocking: bool, timeout: float | None) -> None:
+        self._line = Line(run, blocking, timeout, self._read_result)
         self._cards: dict[tuple[str, str], ModelCard] = {}
 
     def models(self) -> Exchange[list[dict[str, Any]]]:
@@ -93,3 +96,32 @@ class Exchanges:
         response = yield "RankLayers", attribution_pb2.RankLayersRequest(request=request)
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return LayerRanking(card, response, errors)
+
+    def _job(self, name: str, request: Any) -> Exchange[Job[Any]]:
+        return Job(self._line, (yield name, request).job)
+
+    def robustness(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[RobustnessReport]]:
+        request = yield from self._build(model, lambda ref, card: robustness_request(ref, inputs, card, options))
+        return (yield from self._job("AssessRobustness", request))
+
+    def job(self, job_id: str) -> Exchange[Job[Any]]:
+        return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))
+
+    def jobs(self, state: str | None, limit: int, before: str | None) -> Exchange[list[Job[Any]]]:
+        response = yield (
+            "ListJobs",
+            jobs_pb2.ListJobsRequest(state=state, limit=whole("limit", limit, 31), before=before),
+        )
+        return [Job(self._line, job) for job in response.jobs]
+
+    def _read_result(self, job: jobs_pb2.Job) -> Any:
+        def replay(at: int) -> Any:
+            key = str(uuid.uuid4())
+            request = robustness_pb2.ReplayCounterExampleRequest(job_id=job.id, check_index=at, idempotency_key=key)
+            return self._line.run(self._job("ReplayCounterExample", request))
+
+        if job.result.Unpack(report := robustness_pb2.RobustnessReport()):
+            return RobustnessReport(report, job.id, replay)
+        if job.result.Unpack(example := robustness_pb2.CounterExample()):
+            return CounterExample(example)
+        raise FailedPrecondition("NEWER_FORMAT", f"this client cannot read the result of a {job.kind} job; upgrade it")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from whyserve.client.results import Explained, File, OnErrors, plots, save
+from whyserve.client.robustness import Trust
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.errors import FailedPrecondition
 from whyserve.core.pictures import Frame
@@ -56,7 +57,7 @@ class Explanations(Explained):
     ) -> None:
         super().__init__(card, response, errors)
         self._inputs, self.final = request.inputs, final
-        self._FIELDS += _BY_MODALITY[card.modality]
+        self._FIELDS += _BY_MODALITY[card.modality] + ("verdicts", "trust") * request.verify
         self.values: Any = self._unpack(response.values)
 
     def _unpack(self, tensor: Any) -> Any:
@@ -107,6 +108,15 @@ class Explanations(Explained):
     @cached_property
     def exact(self) -> np.ndarray:
         return np.array([algorithm in EXACT_ALGORITHMS for algorithm in self.algorithms])
+
+    @cached_property
+    def trust(self) -> list[Trust | None]:
+        """With `verify`, each answer's quick check."""
+        return [Trust(one) if one.verdict else None for one in self._response.trust] or [None] * len(self)
+
+    @cached_property
+    def verdicts(self) -> list[str | None]:
+        return [one.verdict if one else None for one in self.trust]
 
     @property
     def texts(self) -> list[str | None]:
@@ -164,6 +174,8 @@ class Explanation:
     frame = _own("frames")
     converged = _own("converged")
     cached = _own("cached")
+    trust = _own("trust")
+    verdict = _own("verdicts")
 
     @property
     def feature_names(self) -> list[str]:

@@ -13,24 +13,37 @@ from whyserve.gateway import catalog
 from whyserve.gateway.cache import MemoryCache, assemble
 from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
 from whyserve.gateway.summaries import RankingCall, SummaryCall
+from whyserve.gateway.verification import VerifyCall
+from whyserve.models.once import Once
 from whyserve.models.repository import Repository
-from whyserve.serving.worker import Worker, engine_version
+from whyserve.serving.engine import engine_version
+from whyserve.serving.worker import Worker
 
 
 class _InProcess:
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
+    def __init__(self, repository: Repository, store: str | None) -> None:
+        self._repository, self._store = repository, store
         self._empty()
 
     def _empty(self) -> None:
         self._worker, self._cache = Worker(self._repository), MemoryCache(defaults.CACHE_MEGABYTES)
+        self._opened: dict[str, Any] = {}
+        self._once = Once(self._opened)
 
-    close = _empty
+    def close(self) -> None:
+        for part in self._opened.values():
+            part.close()
+        self._empty()
+
+    def _jobs(self) -> Any:
+        from whyserve.client.local_jobs import LocalJobs  # loads SQLAlchemy
+
+        return self._once.get("jobs", lambda: LocalJobs(self._worker.models, self._store))
 
     def _compute(self, call: Call, rows: np.ndarray, work: Work) -> np.ndarray:
         return self._worker.compute(call.task, rows, work) if len(rows) else call.no_records
 
-    def _explain(self, call: ExplainCall, work: Work) -> tuple[np.ndarray, list[bool]]:
+    def _explain(self, call: Call, work: Work) -> tuple[np.ndarray, list[bool]]:
         if not call.use_cache:
             return self._compute(call, call.rows, work), [False] * len(call.rows)
         keys = call.keys(engine_version())
@@ -50,11 +63,17 @@ class _InProcess:
             return prediction.respond(self._compute(prediction, prediction.rows, work))
         if name == "Explain":
             explanation = ExplainCall(self._repository, request, work)
-            return explanation.respond(*self._explain(explanation, work), engine_version())
+            check = VerifyCall(explanation) if request.verify else None
+            response = explanation.respond(*self._explain(explanation, work), engine_version())
+            if check:
+                check.attach(self._explain(check, work)[0], response)
+            return response
         if name in ("Summarize", "RankLayers"):
             summary = (SummaryCall if name == "Summarize" else RankingCall)(self._repository, request, work)
             return summary.summarize(self._explain(summary, work)[0], engine_version())
-        return catalog.CALLS[name](self._repository, request)
+        if name in catalog.CALLS:
+            return catalog.CALLS[name](self._repository, request)
+        return self._jobs().answer(name, request, work)
 
     def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
         with Work(timeout) as work:
@@ -64,6 +83,11 @@ class _InProcess:
                 yield call.step(records, final, engine_version())
 
 
-def local(repo: str | os.PathLike[str] = defaults.REPOSITORY, timeout: float | None = None) -> Client:
-    """A client that serves the repository in this process. It needs the `server` extra."""
-    return Client(_InProcess(Repository(repo)), timeout)
+def local(
+    repo: str | os.PathLike[str] = defaults.REPOSITORY, timeout: float | None = None, store: str | None = None
+) -> Client:
+    """A client that serves the repository in this process. It needs the `server` extra.
+
+    `store` is the URL of the database that holds its jobs.
+    """
+    return Client(_InProcess(Repository(repo), store), timeout)

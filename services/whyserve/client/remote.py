@@ -14,7 +14,7 @@ from whyserve.core.api import DESCRIPTORS
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error
 
-# Every call is safe to repeat.
+# Every call is safe to repeat; one that starts a job carries a key for that.
 _RETRIES = {
     "maxAttempts": 4,
     "initialBackoff": "0.1s",

@@ -1,12 +1,14 @@
 """Python arguments as requests."""
 
 import os
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from whyserve.client.results import collects
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import InvalidArgument, quote
@@ -14,7 +16,7 @@ from whyserve.core.media import as_array, pack_images, read_texts
 from whyserve.core.params import BASELINES
 from whyserve.core.table_files import pack_file
 from whyserve.core.tables import is_frame, pack_table
-from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
+from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2, robustness_pb2
 
 CardSource = Callable[[], ModelCard]
 """Asked only for inputs that cannot be packed without knowing the model."""
@@ -54,7 +56,7 @@ def _pack(inputs: Any, into: common_pb2.Inputs, card: CardSource) -> None:
         raise InvalidArgument("MALFORMED_INPUTS", f"inputs: {error}", "inputs") from None
 
 
-def _whole(name: str, value: object, bits: int) -> int:
+def whole(name: str, value: object, bits: int) -> int:
     if not isinstance(value, Integral) or not 0 <= int(value) < 2**bits:
         raise InvalidArgument(
             "INVALID_PARAMETER",
@@ -77,44 +79,88 @@ def predict_request(model: object, inputs: Any, card: CardSource) -> inference_p
     return request
 
 
-def explain_request(
-    model: object, inputs: Any, card: CardSource, options: Mapping[str, Any]
-) -> attribution_pb2.ExplainRequest:
-    """`options` are the keywords of `Client.explain`; those that are not its own are the method's parameters."""
-    params = dict(options)
-    method, target, target_index, output = (
-        params.pop(name, None) for name in ("method", "target", "target_index", "output")
-    )
-    seed, cache = params.pop("seed", 0), params.pop("cache", True)
-    request = attribution_pb2.ExplainRequest(
-        model=str(model),
-        method=str(method or ""),
-        output=str(output or ""),
-        seed=_whole("seed", seed, 64),
-        skip_cache=not cache,
-    )
+def _fill(struct: Any, values: Mapping[str, Any], field: str) -> None:
+    for name, value in values.items():
+        try:
+            if value is not None:
+                is_array = isinstance(value, np.generic | np.ndarray | tuple | list | range)
+                struct[name] = np.asarray(value).tolist() if is_array else value
+        except (ValueError, TypeError, OverflowError):
+            raise InvalidArgument(
+                "INVALID_PARAMETER", f"parameter {name}: cannot send {quote(value)}", f"{field}.{name}"
+            ) from None
+
+
+def _take_question(options: dict[str, Any], request: Any) -> None:
+    """Moves what is explained, and the seed, from `options` into the request."""
+    target, target_index = options.pop("target", None), options.pop("target_index", None)
+    request.output, request.seed = str(options.pop("output", None) or ""), whole("seed", options.pop("seed", 0), 64)
     if target is not None and target_index is not None:
         raise InvalidArgument("INVALID_PARAMETER", "target: give either it or target_index, not both", "target")
     if target is not None:
         request.target = str(target)
     if target_index is not None:
-        request.target_index = _whole("target_index", target_index, 31)
+        request.target_index = whole("target_index", target_index, 31)
+
+
+def _give_params(params: dict[str, Any], into: Any, card: CardSource) -> None:
     if _is_input(params.get("baseline")):
-        _pack(params.pop("baseline"), request.baseline, card)
-    for name, value in params.items():
-        try:
-            if value is not None:
-                request.params[name] = (
-                    np.asarray(value).tolist()
-                    if isinstance(value, np.generic | np.ndarray | tuple | list | range)
-                    else value
-                )
-        except (ValueError, TypeError, OverflowError):
-            raise InvalidArgument(
-                "INVALID_PARAMETER", f"parameter {name}: cannot send {quote(value)}", f"params.{name}"
-            ) from None
+        _pack(params.pop("baseline"), into.baseline, card)
+    _fill(into.params, params, "params")
+
+
+def explain_request(
+    model: object, inputs: Any, card: CardSource, options: Mapping[str, Any]
+) -> attribution_pb2.ExplainRequest:
+    """`options` are the keywords of `Client.explain`; those that are not its own are the method's parameters."""
+    params = dict(options)
+    request = attribution_pb2.ExplainRequest(
+        model=str(model),
+        method=str(params.pop("method", None) or ""),
+        skip_cache=not params.pop("cache", True),
+        verify=bool(params.pop("verify", False)),
+    )
+    _take_question(params, request)
+    _give_params(params, request, card)
     if inputs is not None:
         _pack(inputs, request.inputs, card)
+    return request
+
+
+def _several(given: Any) -> list[Any]:
+    """One name by itself is a list of one."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return (
+        []
+        if given is None
+        else list(given)
+        if isinstance(given, Collection) and not isinstance(given, str)
+        else [given]
+    )
+
+
+def robustness_request(
+    model: object, inputs: Any, card: CardSource, options: Mapping[str, Any]
+) -> robustness_pb2.AssessRobustnessRequest:
+    """`options` are the keywords of `Client.robustness`; those that are not its own are settings."""
+    settings = dict(options)
+    request = robustness_pb2.AssessRobustnessRequest(
+        model=str(model),
+        checks=map(str, _several(settings.pop("checks"))),
+        other_models=map(str, _several(settings.pop("other_models"))),
+        skip_bad_inputs=collects(settings.pop("errors")),
+        idempotency_key=str(settings.pop("idempotency_key", None) or uuid.uuid4()),
+    )
+    for method in _several(settings.pop("methods")):
+        name, params = method if isinstance(method, tuple) and len(method) == 2 else (method, None)
+        if not isinstance(name, str) or not isinstance(params, Mapping | None):
+            problem = f"methods: expected a list of names, or {{name: parameters}}; got {quote(method)}"
+            raise InvalidArgument("INVALID_PARAMETER", problem, "methods")
+        _give_params(dict(params or {}), request.methods.add(name=name), card)
+    _take_question(settings, request)
+    _fill(request.settings, settings, "settings")
+    _pack(inputs, request.inputs, card)
     return request
 
 

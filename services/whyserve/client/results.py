@@ -36,10 +36,20 @@ def save(write: Callable[[Path], object], file: File) -> None:
         raise InvalidArgument("INVALID_PARAMETER", f"cannot write {file}: {error}", "file") from None
 
 
+def collects(errors: OnErrors) -> bool:
+    if errors not in ("raise", "collect"):
+        raise InvalidArgument(
+            "INVALID_PARAMETER", f"errors: choose 'raise' or 'collect'; got {quote(errors)}", "errors"
+        )
+    return errors == "collect"
+
+
 def plain(value: Any) -> Any:
     """A value as JSON can hold it, with None for NaN."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, list | tuple):
@@ -53,14 +63,10 @@ class _Result:
     _FIELDS: tuple[str, ...]
 
     def __init__(self, card: ModelCard, failed: Sequence[common_pb2.InputError], errors: OnErrors) -> None:
-        if errors not in ("raise", "collect"):
-            raise InvalidArgument(
-                "INVALID_PARAMETER", f"errors: choose 'raise' or 'collect'; got {quote(errors)}", "errors"
-            )
         self.card, self.model, self.digest = card, card.ref, card.digest
         self.errors = {
             error.index: at_row(error.index, WhyserveError.of(error.code, error.reason, error.message))
-            for error in (failed if errors == "collect" else failed[:1])
+            for error in (failed if collects(errors) else failed[:1])
         }
         """With `errors="collect"`, the inputs that failed, by position."""
         if self.errors and errors == "raise":
@@ -118,8 +124,11 @@ class Explained(_Result):
     @cached_property
     def params(self) -> dict[str, Any]:
         """The method's parameters, defaults included. Passing them back gives the same answer."""
-        given = json_format.MessageToDict(self._response.provenance.params)
-        return {name: _whole(value) for name, value in sorted(given.items())}
+        return read_params(self._response.provenance.params)
+
+
+def read_params(struct: Any) -> dict[str, Any]:
+    return {name: _whole(value) for name, value in sorted(json_format.MessageToDict(struct).items())}
 
 
 def _whole(value: Any) -> Any:

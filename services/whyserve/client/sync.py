@@ -1,12 +1,14 @@
 """The blocking client."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Protocol, Self, TypeVar
 
-from whyserve.client.exchanges import Exchange, Exchanges
+from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
+from whyserve.client.jobs import Exchange, Job
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
+from whyserve.client.robustness import RobustnessReport
 from whyserve.core.card import Label, ModelCard
 from whyserve.v1 import attribution_pb2
 
@@ -31,7 +33,8 @@ class Client:
     """
 
     def __init__(self, transport: Transport, timeout: float | None = None) -> None:
-        self._transport, self._timeout, self._exchanges = transport, timeout, Exchanges()
+        self._transport, self._timeout = transport, timeout
+        self._exchanges = Exchanges(self._run, True, timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -83,7 +86,8 @@ class Client:
     ) -> Explanations:
         """Explains each input: by default its predicted class, on the raw output, by the best method for the model.
 
-        `params` are the method's own, and `target_index`, which picks the target by position.
+        `params` are the method's own; `target_index`, which picks the target by position; and `verify`, which
+        adds a quick robustness check of each answer.
         """
         options = {
             "method": method,
@@ -130,3 +134,32 @@ class Client:
     ) -> LayerRanking:
         """Ranks an image model's layers by how much of the evidence for `target` they show."""
         return self._run(self._exchanges.rank_layers(model, inputs, errors, options), timeout)
+
+    def robustness(
+        self,
+        model: str,
+        inputs: Any,
+        methods: Any = None,
+        checks: Sequence[str] | None = None,
+        other_models: Sequence[str] = (),
+        seed: int = 0,
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **settings: Any,
+    ) -> Job[RobustnessReport]:
+        """Starts a job that says whether these methods' explanations can be trusted on and around the inputs.
+
+        `methods` are names, or {name: parameters}. Further keywords are `target`, `target_index`, `output`,
+        `idempotency_key`, and the settings in docs/robustness.md.
+        """
+        options = {"methods": methods, "checks": checks, "other_models": other_models, "seed": seed, "errors": errors}
+        return self._run(self._exchanges.robustness(model, inputs, options | settings), timeout)
+
+    def job(self, job_id: str) -> Job[Any]:
+        """A job that any client started."""
+        return self._run(self._exchanges.job(job_id))
+
+    def jobs(self, state: str | None = None, limit: int = 50, before: str | None = None) -> list[Job[Any]]:
+        """Newest first. `before` is the id that the last page ended with."""
+        return self._run(self._exchanges.jobs(state, limit, before))

@@ -193,6 +193,13 @@ def _bad_cell(reason: str, column: Column, problem: str) -> InvalidArgument:
     return InvalidArgument(reason, f"column {column.name!r} {problem}", "inputs")
 
 
+def report(errors: RowErrors) -> list[pb.InputError]:
+    return [
+        pb.InputError(index=at, code=error.number, reason=error.reason, message=error.message)
+        for at, error in sorted(errors.items())
+    ]
+
+
 def at_row(row: int, error: WhyserveError, field: str = "inputs") -> WhyserveError:
     """A row's error as the error of its whole call."""
     return type(error)(error.reason, f"{field}[{row}]: {error.message}", f"{field}[{row}]")

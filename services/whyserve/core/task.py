@@ -12,8 +12,12 @@ from whyserve.core.columns import Frozen
 from whyserve.core.methods import LAYER_RANKING, METHODS
 from whyserve.core.params import GIVEN
 
-Service = Literal["inference", "attribution"]
-SERVICES: tuple[Service, ...] = ("inference", "attribution")
+Service = Literal["inference", "attribution", "robustness"]
+SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness")
+EAGER: tuple[Service, ...] = ("inference", "attribution")
+"""The services that load models, and start replicas for images and texts, before the first call."""
+JOBS = "jobs"
+"""The application that runs them."""
 SECRET_HEADER = "whyserve-secret"
 ALGORITHMS = ("tree", "tree_path", "linear", "enumerated", "direct", "sampled", "quadrature", "reference")
 EXACT_ALGORITHMS = frozenset(ALGORITHMS[:5])

@@ -11,7 +11,7 @@ import numpy as np
 
 from whyserve.core import limits, overlays
 from whyserve.core.card import ModelCard
-from whyserve.core.decoding import RowErrors, at_row
+from whyserve.core.decoding import RowErrors, at_row, report
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.params import conflict
 from whyserve.core.task import ALGORITHMS, HEAD, Slot, Task
@@ -21,7 +21,7 @@ from whyserve.core.work import Work
 from whyserve.gateway.plans import ExplainRequest, Plan, find_target, make_plan
 from whyserve.models.inputs import Decoded, decode
 from whyserve.models.repository import Repository, Version
-from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
+from whyserve.v1 import attribution_pb2, inference_pb2
 
 _NOT_FINITE = InvalidArgument(
     "NON_FINITE_OUTPUT", "the model fails, or gives NaN or infinity, on or near this input; check its values"
@@ -30,6 +30,8 @@ _NOT_FINITE = InvalidArgument(
 
 class Call:
     """A checked request. Its `task` is to be run on its `rows`, which are the inputs that did not fail."""
+
+    use_cache = False
 
     def __init__(self, card: ModelCard, task: Task, decoded: Decoded, width: int) -> None:
         self.card, self.task, self.width = card, task, width
@@ -50,6 +52,14 @@ class Call:
         """The records when every input has failed."""
         return np.zeros((0, self.width), self.task.dtype)
 
+    def keys(self, engine: str) -> list[bytes]:
+        """A cache key for each row: a hash of the engine, the task and the row."""
+        common = hashlib.sha256(engine.encode() + self.task.wire).digest()
+        data, size = self.rows.tobytes(), self.rows.shape[1] * self.rows.itemsize
+        return [
+            b"whyserve:" + hashlib.sha256(common + data[at : at + size]).digest() for at in range(0, len(data), size)
+        ]
+
     def _spread(self, per_row: np.ndarray, filler: float) -> np.ndarray:
         """One entry an input, from one entry a computed row."""
         if self._good is None:
@@ -67,13 +77,6 @@ class Call:
                 records = np.where(failed[:, None], np.nan, records)
                 errors = dict.fromkeys(np.flatnonzero(failed).tolist(), _NOT_FINITE) | errors
         return records, errors
-
-
-def report(errors: RowErrors) -> list[common_pb2.InputError]:
-    return [
-        common_pb2.InputError(index=at, code=error.number, reason=error.reason, message=error.message)
-        for at, error in sorted(errors.items())
-    ]
 
 
 class PredictCall(Call):
@@ -117,14 +120,6 @@ class ExplainCall(Call):
     def _read(self, version: Version, request: ExplainRequest, work: Work) -> Decoded:
         rows_width = version.card.row_width * (1 + self._plan.task.brings_baseline)
         return decode(version, request.inputs, max(self._plan.layout.width, rows_width), work)
-
-    def keys(self, engine: str) -> list[bytes]:
-        """A cache key for each row: a hash of the engine, the task and the row."""
-        common = hashlib.sha256(engine.encode() + self.task.wire).digest()
-        data, size = self.rows.tobytes(), self.rows.shape[1] * self.rows.itemsize
-        return [
-            b"whyserve:" + hashlib.sha256(common + data[at : at + size]).digest() for at in range(0, len(data), size)
-        ]
 
     def _opening(self, engine: str) -> attribution_pb2.ExplainResponse:
         response = attribution_pb2.ExplainResponse()
@@ -210,9 +205,15 @@ def _named(positions: list[float], names: Sequence[str]) -> list[str]:
     return [names[int(at)] if at == at else "" for at in positions]
 
 
+def unverified(request: ExplainRequest) -> ExplainRequest:
+    if request.verify:
+        raise InvalidArgument("INVALID_PARAMETER", "verify: only a plain explain call takes it; leave it out", "verify")
+    return request
+
+
 class StreamCall(ExplainCall):
     def __init__(self, repository: Repository, request: attribution_pb2.StreamExplainRequest, work: Work) -> None:
-        super().__init__(repository, request.request, work)
+        super().__init__(repository, unverified(request.request), work)
         limits.require_at_most(len(self.inputs), limits.STREAM_ROWS, "rows in a stream", "split the batch")
 
     def step(self, records: np.ndarray, final: bool, engine: str) -> attribution_pb2.StreamExplainResponse:

@@ -13,7 +13,7 @@ from whyserve.core.task import Task
 from whyserve.gateway.backend import Backend, Reply, overloaded
 from whyserve.gateway.batching import Batcher
 from whyserve.gateway.cache import MemoryCache, assemble
-from whyserve.gateway.calls import Call, ExplainCall
+from whyserve.gateway.calls import Call
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.redis_cache import RedisCache
 
@@ -62,7 +62,7 @@ class Dispatcher:
         call.device = reply.device
         return reply.records, reply.engine
 
-    async def explain(self, call: ExplainCall) -> tuple[np.ndarray, list[bool], str]:
+    async def explain(self, call: Call) -> tuple[np.ndarray, list[bool], str]:
         """The records, which of them were cached, and the engine."""
         engine = self.backend.engine
         if not call.use_cache or not len(call.rows):

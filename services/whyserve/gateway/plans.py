@@ -13,7 +13,7 @@ from whyserve.core.errors import InvalidArgument, choices, quote
 from whyserve.core.methods import LAYER_RANKING, choose
 from whyserve.core.params import GIVEN, Params, conflict
 from whyserve.core.task import Layout, Task
-from whyserve.v1 import attribution_pb2
+from whyserve.v1 import attribution_pb2, robustness_pb2
 
 ExplainRequest = attribution_pb2.ExplainRequest
 
@@ -31,6 +31,13 @@ _plans: LRUCache[tuple[object, ...], Plan] = LRUCache(1024)
 _plans_lock = threading.Lock()
 
 
+def read_struct(struct: Any, field: str) -> dict[str, Any]:
+    try:
+        return json_format.MessageToDict(struct)
+    except (ValueError, json_format.Error) as error:
+        raise InvalidArgument("INVALID_PARAMETER", f"{field}: {error}", field) from None
+
+
 def make_plan(card: ModelCard, request: ExplainRequest, target: int | None, ranking: bool = False) -> Plan:
     params = request.params.SerializeToString(deterministic=True)
     limits.require_at_most(len(params), 4096, "bytes", "send only the method's parameters", "params")
@@ -45,10 +52,7 @@ def make_plan(card: ModelCard, request: ExplainRequest, target: int | None, rank
     if output not in scales:
         message = f"output: {card.ref} ({card.source}) has no output {quote(output)}; {choices(output, list(scales))}"
         raise InvalidArgument("UNKNOWN_OUTPUT", message, "output")
-    try:
-        given = json_format.MessageToDict(request.params)
-    except (ValueError, json_format.Error) as error:
-        raise InvalidArgument("INVALID_PARAMETER", f"params: {error}", "params") from None
+    given = read_struct(request.params, "params")
     if brings_baseline and given.setdefault("baseline", GIVEN) != GIVEN:
         raise conflict("baseline", "give it either as an input or among the parameters")
     if not brings_baseline and given.get("baseline") == GIVEN:
@@ -72,7 +76,7 @@ def make_plan(card: ModelCard, request: ExplainRequest, target: int | None, rank
     return plan
 
 
-def find_target(card: ModelCard, request: ExplainRequest) -> int | None:
+def find_target(card: ModelCard, request: ExplainRequest | robustness_pb2.AssessRobustnessRequest) -> int | None:
     match request.WhichOneof("explained"):
         case "target":
             return find_label(card.labels, request.target, "target")

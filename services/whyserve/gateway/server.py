@@ -17,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
-from whyserve.core.task import SERVICES, Service, application
+from whyserve.core.task import EAGER, JOBS, SERVICES, Service, application
 from whyserve.gateway.backend import Backend
 from whyserve.gateway.cache import MemoryCache
 from whyserve.gateway.dispatch import Dispatcher
@@ -25,6 +25,8 @@ from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.redis_cache import RedisCache
 from whyserve.gateway.services import Services
 from whyserve.models.repository import Repository
+from whyserve.store.database import Store
+from whyserve.store.jobs import Jobs
 
 _GRACE = 5.0  # seconds for running calls to finish at shutdown
 _Status = health_pb2.HealthCheckResponse
@@ -74,7 +76,9 @@ class _Http(uvicorn.Server):
 class Gateway:
     """Binds its ports when made, so that a taken one is reported before anything slow starts."""
 
-    def __init__(self, repository: Repository, options: GatewayOptions, backend: str, secret: str, media: bool) -> None:
+    def __init__(
+        self, repository: Repository, store: Store, options: GatewayOptions, backend: str, secret: str, media: bool
+    ) -> None:
         """`media` says that replicas for images and texts start at once, so that readiness waits for them."""
         self._media = media
         grpc_host, grpc_port = _loopback(options.grpc, "--grpc")
@@ -89,7 +93,7 @@ class Gateway:
 
         self._grpc = grpc.aio.server(options=(*limits.GRPC_OPTIONS, ("grpc.so_reuseport", 0)))
         self._health = health.aio.HealthServicer()
-        Services(repository, dispatcher, metrics).add_to(self._grpc)
+        Services(repository, Jobs(store), dispatcher, metrics).add_to(self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         names = [descriptor.full_name for descriptor in DESCRIPTORS.values()]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
@@ -129,11 +133,13 @@ class Gateway:
         (self.ready.set if all(up.values()) else self.ready.clear)()
 
     async def _is_up(self, service: Service) -> bool:
-        return all([await self._backend.is_up(application(service, media)) for media in {False, self._media}])
+        kinds = {False, self._media and service in EAGER}
+        return all([await self._backend.is_up(application(service, media)) for media in kinds])
 
     async def _watch(self) -> None:
         while True:
-            await self._report({service: await self._is_up(service) for service in SERVICES})
+            up: dict[str, bool] = {service: await self._is_up(service) for service in SERVICES}
+            await self._report(up | {JOBS: await self._backend.is_up(JOBS)})
             await asyncio.sleep(1.0 if self.ready.is_set() else 0.1)
 
     @contextlib.asynccontextmanager
@@ -143,7 +149,7 @@ class Gateway:
                 self._http_app(), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1
             )
         )
-        await self._report(dict.fromkeys(SERVICES, False))
+        await self._report(dict.fromkeys((*SERVICES, JOBS), False))
         await self._grpc.start()
         watcher, listener = (
             asyncio.create_task(self._watch()),

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import grpc
@@ -17,15 +18,19 @@ from google.protobuf.message import DecodeError
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import Internal, InvalidArgument, WhyserveError
 from whyserve.core.status import to_status
+from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
 from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
 from whyserve.gateway.dispatch import Dispatcher
+from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.repeats import Repeats
 from whyserve.gateway.summaries import RankingCall, SummaryCall
+from whyserve.gateway.verification import VerifyCall
 from whyserve.models.repository import Repository
-from whyserve.v1 import attribution_pb2, inference_pb2
+from whyserve.store.jobs import Jobs
+from whyserve.v1 import attribution_pb2, inference_pb2, jobs_pb2
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Call)
@@ -36,10 +41,15 @@ log = logging.getLogger(__name__)
 class Services:
     """Each call takes its request, and whether that is large."""
 
-    def __init__(self, repository: Repository, dispatcher: Dispatcher, metrics: Metrics) -> None:
+    def __init__(self, repository: Repository, jobs: Jobs, dispatcher: Dispatcher, metrics: Metrics) -> None:
         self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
         self._repeats = Repeats()
         self._media_threads = ThreadPoolExecutor(THREADS, "whyserve-media")
+        self._jobs = JobCalls(repository, jobs)
+        # Of their own, so that a slow store holds up no online call, and a large request no look at a job.
+        self._store_threads = ThreadPoolExecutor(4, "whyserve-store")
+        self._starting_threads = ThreadPoolExecutor(2, "whyserve-start")
+        self._nudges: set[asyncio.Task[bool]] = set()
 
     async def _run(self, large: bool, media: bool, function: Callable[..., T], *arguments: Any) -> T:
         """Pictures and texts have threads of their own, so that a table never waits for one to be decoded."""
@@ -73,6 +83,8 @@ class Services:
         return response
 
     async def _explain(self, request: attribution_pb2.ExplainRequest, large: bool) -> attribution_pb2.ExplainResponse:
+        if request.verify:
+            return await self._explain_and_verify(request, large)
         started = time.perf_counter()
         raw = b"" if large else request.SerializeToString()
         repeat = self._repeats.find(raw)
@@ -87,6 +99,38 @@ class Services:
             if raw and all(hits) and not call.task.media:
                 self._repeats.remember(raw, call, records, response)
         self._time(call, hits if call.use_cache else None, started)
+        return response
+
+    async def _explain_and_verify(self, request: attribution_pb2.ExplainRequest, large: bool) -> Any:
+        started = time.perf_counter()
+        call = await self._open(ExplainCall, request, large)
+        check = VerifyCall(call)
+        response = await self._respond(call, call.respond, *await self._dispatcher.explain(call))
+        records, hits, _ = await self._dispatcher.explain(check)
+        await self._respond(call, check.attach, records, response)
+        self._time(check, hits if check.use_cache else None, started)
+        return response
+
+    async def _ask_store(self, threads: ThreadPoolExecutor, call: Callable[..., T], request: Any, *more: Any) -> T:
+        with self._dispatcher.queue(JOBS, request.ByteSize()):
+            return await asyncio.get_running_loop().run_in_executor(threads, call, request, *more)
+
+    async def _start_job(self, name: str, request: Any, large: bool) -> Any:
+        with Work() as work:
+            response = await self._ask_store(self._starting_threads, self._jobs.starting[name], request, work)
+        self._nudges.add(nudge := asyncio.create_task(self._dispatcher.backend.is_up(JOBS)))
+        nudge.add_done_callback(self._nudges.discard)
+        return response
+
+    async def _follow_job(self, name: str, request: Any, large: bool) -> Any:
+        return await self._ask_store(self._store_threads, self._jobs.following[name], request)
+
+    async def _get_job(self, request: jobs_pb2.GetJobRequest, large: bool) -> jobs_pb2.GetJobResponse:
+        for pause in chain([0.0], pauses(request)):
+            await asyncio.sleep(pause)
+            response, ended = await self._ask_store(self._store_threads, self._jobs.look, request)
+            if ended:
+                break
         return response
 
     async def _sum_up(self, kind: type[SummaryCall | RankingCall], request: Any, large: bool) -> Any:
@@ -107,7 +151,7 @@ class Services:
                     yield await self._respond(call, call.step, reply.records, reply.final, reply.engine)
         self._time(call, None, started)
 
-    def _time(self, call: ExplainCall, hits: list[bool] | None, started: float) -> None:
+    def _time(self, call: Call, hits: list[bool] | None, started: float) -> None:
         count = 0 if hits is None else sum(hits)
         cache = "off" if hits is None else "miss" if not count else "hit" if count == len(hits) else "partial"
         labels = call.task.service, call.task.method, self._metrics.model_label(call.task), self._device(call), cache
@@ -118,7 +162,10 @@ class Services:
 
     def add_to(self, server: grpc.aio.Server) -> None:
         calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
+        calls |= {name: partial(self._start_job, name) for name in self._jobs.starting}
+        calls |= {name: partial(self._follow_job, name) for name in self._jobs.following}
         calls |= {
+            "GetJob": self._get_job,
             "Predict": self._predict,
             "Explain": self._explain,
             "StreamExplain": self._stream,

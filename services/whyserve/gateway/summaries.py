@@ -4,12 +4,13 @@ import numpy as np
 
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
+from whyserve.core.decoding import report
 from whyserve.core.errors import InvalidArgument, choices
 from whyserve.core.methods import require_supported
 from whyserve.core.task import Slot
 from whyserve.core.tensors import pack
 from whyserve.core.work import Work
-from whyserve.gateway.calls import ExplainCall, report
+from whyserve.gateway.calls import ExplainCall, unverified
 from whyserve.gateway.plans import ExplainRequest, Plan, find_target, make_plan
 from whyserve.models.inputs import Decoded
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
@@ -27,7 +28,7 @@ def _common_target(card: ModelCard, request: ExplainRequest, what: str) -> int:
 
 class SummaryCall(ExplainCall):
     def __init__(self, repository: Repository, request: attribution_pb2.SummarizeRequest, work: Work) -> None:
-        super().__init__(repository, request.request, work)
+        super().__init__(repository, unverified(request.request), work)
 
     def _make_plan(self, card: ModelCard, request: ExplainRequest) -> Plan:
         if card.modality != "table":
@@ -69,7 +70,7 @@ class SummaryCall(ExplainCall):
 
 class RankingCall(ExplainCall):
     def __init__(self, repository: Repository, request: attribution_pb2.RankLayersRequest, work: Work) -> None:
-        super().__init__(repository, request.request, work)
+        super().__init__(repository, unverified(request.request), work)
 
     def _make_plan(self, card: ModelCard, request: ExplainRequest) -> Plan:
         require_supported(card, "gradcam")

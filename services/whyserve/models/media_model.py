@@ -7,6 +7,7 @@ from whyserve.core.work import Work
 from whyserve.models.manifest import CHECKS, NETWORK, ONNX
 from whyserve.models.model import Model
 from whyserve.models.networks import devices
+from whyserve.models.networks.graph import Graph
 from whyserve.models.networks.network import Network
 from whyserve.models.repository import Version, damaged
 from whyserve.models.scorers import OnnxScorer, Scorer, TorchScorer
@@ -22,16 +23,19 @@ class MediaModel(Model):
     def __init__(self, version: Version) -> None:
         super().__init__(version)
         card = self.card
-        shape = card.image.shape if card.image else None
+        self._shape = card.image.shape if card.image else None
         self.scorer: Scorer
         if card.family == "torch":
-            self.scorer = TorchScorer(version.read(NETWORK), shape, devices.chosen())
+            self.scorer = TorchScorer(Graph.load(version.read(NETWORK)), self._shape, devices.chosen())
         else:
-            self.scorer = OnnxScorer(version.read(ONNX), shape, card.text.fillers.get("pad", 0) if card.text else 0)
+            self.scorer = self.open_onnx(version.read(ONNX))
         self.device_name = self.scorer.device.name
         checks = safetensors.numpy.load(version.read(CHECKS))
         if differ(self.run(checks["rows"], Work()), checks["native"]):
             raise damaged(card.ref, "it no longer gives its recorded test predictions")
+
+    def open_onnx(self, content: bytes) -> OnnxScorer:
+        return OnnxScorer(content, self._shape, self.card.text.fillers.get("pad", 0) if self.card.text else 0)
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         return self.scorer.run(rows, work)

@@ -1,7 +1,7 @@
 """A version in memory, shared by all of a process's requests."""
 
-from functools import cached_property
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,12 @@ class Model:
         """The `Network` that gives gradients, and its `Device`. The card says whether there is one."""
         raise NotImplementedError
 
+    def twin(self, **parts: Any) -> Self:
+        """A copy with some parts replaced, which has prepared nothing yet."""
+        twin = copy.copy(self)
+        vars(twin).update(parts, prepared=Once())
+        return twin
+
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Each row's class, under the version's threshold."""
         if self.card.threshold is None:
@@ -75,7 +81,7 @@ class TableModel(Model):
 
         return self.prepared.get("network", load), devices.cpu()
 
-    @cached_property
+    @property
     def background_scores(self) -> np.ndarray:
         """The background rows' native scores."""
-        return self.run(self.reference.background, Work())
+        return self.prepared.get("background scores", lambda: self.run(self.reference.background, Work()))

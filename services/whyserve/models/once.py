@@ -15,7 +15,9 @@ class Once:
         self._building: dict[Hashable, threading.Lock] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
+    def get(self, key: Hashable, build: Callable[[], T], keep: bool = True) -> T:
+        if not keep:
+            return build()
         with self._lock:
             if key in self._values:
                 return self._values[key]

@@ -66,9 +66,9 @@ class Scorer:
 class TorchScorer(Scorer):
     network: Network
 
-    def __init__(self, content: bytes, shape: tuple[int, int, int] | None, device: devices.Device) -> None:
+    def __init__(self, graph: Graph, shape: tuple[int, int, int] | None, device: devices.Device) -> None:
         super().__init__(shape, device)
-        self.network = Network(Graph.load(content).to(device.torch))
+        self.network = Network(graph.to(device.torch))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self.network.fused()({INPUT: inputs})

@@ -31,6 +31,13 @@ class Splitter:
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
 
+    @property
+    def vocabulary(self) -> int:
+        return self._tokenizer.get_vocab_size()
+
+    def join(self, ids: list[int]) -> str:
+        return self._tokenizer.decode(ids, skip_special_tokens=False)
+
     def split(self, text: str, row: np.ndarray) -> Words:
         """Writes the tokens into `row`, and into its second half the place of each one's word among those read."""
         if len(text) > limits.CHARACTERS:

@@ -5,11 +5,13 @@ import sys
 from typing import Any
 
 from whyserve.core import limits
-from whyserve.core.task import SERVICES, Service, application
+from whyserve.core.task import EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
 # Else each thread keeps a heap of its own, as large as its largest batch.
 _ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
+_COMMON = {"graceful_shutdown_wait_loop_s": 0.2, "logging_config": {"enable_access_log": False, "log_level": "WARNING"}}
+_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness")
 
 
 def build(
@@ -35,24 +37,38 @@ def build(
             "downscale_delay_s": 120,
             "downscale_to_zero_delay_s": 24 * 3600,
         },
-        graceful_shutdown_wait_loop_s=0.2,
-        logging_config={"enable_access_log": False, "log_level": "WARNING"},
+        **_COMMON,
     ).bind(service, repo, media, gpu_share)
 
 
-def share_gpus(gpus: float, share: float, most: int) -> dict[Service, tuple[int, float]]:
-    """Each service's most image and text replicas, and the GPU share of each. Attribution has the first claim."""
+def build_jobs(repo: str, slots: int, gpu_share: float) -> Any:
+    from ray import serve
+
+    from whyserve.serving.job_replica import JobReplica
+
+    deployment = serve.deployment(JobReplica, name=JOBS, ray_actor_options={"num_cpus": 0}, **_COMMON)
+    return deployment.bind(repo, slots, gpu_share)
+
+
+def share_gpus(gpus: float, share: float, most: int, jobs: int) -> tuple[dict[Service, tuple[int, float]], float]:
+    """Each service's most image and text replicas with the GPU share of each, and the share of each of `jobs`.
+
+    Jobs get theirs only if all of them fit. The services take turns at the rest.
+    """
     places = int(gpus) * int(1 / share + 1e-9) if share else 0
-    own: dict[Service, int] = {"inference": min(places // 2, most), "attribution": min(places - places // 2, most)}
-    return {service: (count, share) if count else (most, 0.0) for service, count in own.items()}
+    jobs *= jobs <= places
+    own = {
+        service: min(len(range(at, places - jobs, len(_GPU_CLAIMS))), most) for at, service in enumerate(_GPU_CLAIMS)
+    }
+    return {service: (count, share) if count else (most, 0.0) for service, count in own.items()}, share * bool(jobs)
 
 
 def main() -> None:
     options = json.loads(sys.argv[1])
     least, most = options["min_replicas"], options["max_replicas"]
-    # Ray's CPUs are only a count of places here: one for every replica that may run.
+    # Ray's CPUs are only a count of places here: one for every replica and job that may run.
     with launcher.serve_on_ray(
-        2 * len(SERVICES) * most,
+        2 * len(SERVICES) * most + options["job_slots"],
         options["port"],
         ["whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server"],
         options["gpus"],
@@ -61,10 +77,12 @@ def main() -> None:
 
         built = {service: build(service, options["repo"], False, least, most) for service in SERVICES}
         targets = [serve.RunTarget(app, service, f"/{service}") for service, app in built.items()]
-        for service, (count, share) in share_gpus(
-            ray.cluster_resources().get("GPU", 0), options["gpu_share"], most
-        ).items():
-            app = build(service, options["repo"], True, min(least, count) * options["media"], count, share)
+        gpus, slots = ray.cluster_resources().get("GPU", 0), options["job_slots"]
+        shares, job_share = share_gpus(gpus, options["gpu_share"], most, slots * options["gpu_jobs"])
+        targets.append(serve.RunTarget(build_jobs(options["repo"], slots, job_share), JOBS, f"/{JOBS}"))
+        for service, (count, share) in shares.items():
+            eager = options["media"] and service in EAGER
+            app = build(service, options["repo"], True, min(least, count) * eager, count, share)
             targets.append(serve.RunTarget(app, name := application(service, True), f"/{name}"))
         serve.run_many(targets)
 

@@ -10,11 +10,13 @@ from dataclasses import asdict, dataclass
 
 import uvloop
 
+from whyserve.core.defaults import STORE_VARIABLE
 from whyserve.core.errors import InvalidArgument, NotFound, Unavailable
 from whyserve.core.methods import switched_off
 from whyserve.gateway.server import Gateway, GatewayOptions
 from whyserve.models.repository import Repository
 from whyserve.serving.launcher import SECRET_VARIABLE, Head, free_port
+from whyserve.store.database import Store
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,13 @@ class Scale:
     max_replicas: int
     gpus: int | None
     gpu_share: float
+    job_slots: int
+    gpu_jobs: bool
 
 
 def serve(
     repository: Repository,
+    store: Store,
     options: GatewayOptions,
     scale: Scale,
     on_ready: Callable[[Gateway], None],
@@ -43,13 +48,14 @@ def serve(
     switched_off()  # refuses a name that is no method
     media = bool(repository.promoted(media=True))
     deployment = {"repo": str(repository.root), "port": port, "media": media, **asdict(scale)}
+    private = {SECRET_VARIABLE: secret, STORE_VARIABLE: store.url.render_as_string(hide_password=False)}
 
     async def run() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        gateway = Gateway(repository, options, f"127.0.0.1:{port}", secret, media)
-        with Head("whyserve.serving.applications", [json.dumps(deployment)], {SECRET_VARIABLE: secret}) as head:
+        gateway = Gateway(repository, store, options, f"127.0.0.1:{port}", secret, media)
+        with Head("whyserve.serving.applications", [json.dumps(deployment)], private) as head:
             async with gateway.serving():
                 gc.freeze()  # what start-up made need not be scanned again under load
                 announced = False

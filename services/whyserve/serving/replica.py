@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hmac
 import os
 import threading
 import time
@@ -13,19 +12,19 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
-import grpc
 import numpy as np
 
-from whyserve.core import defaults, limits
-from whyserve.core.errors import Internal, Unauthenticated, WhyserveError
+from whyserve.core import limits
+from whyserve.core.errors import Internal, WhyserveError
 from whyserve.core.methods import choose
-from whyserve.core.task import SECRET_HEADER, Service, Task
+from whyserve.core.task import EAGER, Service, Task
 from whyserve.core.work import Work
 from whyserve.internal.v1 import worker_pb2 as pb
 from whyserve.models.reference import REFERENCE, Reference
 from whyserve.models.repository import Repository
-from whyserve.serving.launcher import HOME_VARIABLE, SECRET_VARIABLE
-from whyserve.serving.worker import Worker, engine_version
+from whyserve.serving.engine import engine_version
+from whyserve.serving.guard import authorize, settle_in
+from whyserve.serving.worker import Worker
 
 T = TypeVar("T")
 _WARMED_MODELS = {False: 4, True: 2}
@@ -37,16 +36,15 @@ class Replica:
     """The event loop only passes messages; each call computes on a thread of its own."""
 
     def __init__(self, service: Service, repo: str, media: bool, gpu_share: float) -> None:
-        os.environ["HOME"] = os.environ.get(HOME_VARIABLE, os.environ["HOME"])  # Ray runs with a private one
-        os.environ[defaults.DEVICE_VARIABLE] = "cuda" if gpu_share else "cpu"
-        os.environ[defaults.GPU_SHARE_VARIABLE] = str(gpu_share)
+        settle_in(gpu_share)
         if media:
             os.nice(_MEDIA_NICENESS)
-        self._media, self._service, self._secret = media, service, os.environ[SECRET_VARIABLE].encode()
+        self._media, self._service = media, service
         self._repository = Repository(repo)
         self._worker = Worker(self._repository)
         self._threads = ThreadPoolExecutor(limits.REPLICA_CALLS, "whyserve-call")
-        threading.Thread(target=self._warm_up, daemon=True).start()
+        if service in EAGER:
+            threading.Thread(target=self._warm_up, daemon=True).start()
 
     def _warm_up(self) -> None:
         """Answers one question of the first few models, so that callers find them loaded and prepared."""
@@ -60,14 +58,6 @@ class Replica:
                     self._worker.model(task)
                 elif len(rows := Reference.load(version.read(REFERENCE)).background[:1]):
                     self._worker.compute(task, rows, Work(30))
-
-    def _authorize(self, context: Any) -> None:
-        """Serve's ingress listens on every interface, so only the gateway's secret gets an answer."""
-        given = dict(context.invocation_metadata()).get(SECRET_HEADER, "")
-        if not hmac.compare_digest(given.encode(), self._secret):
-            context.set_code(grpc.StatusCode.UNAUTHENTICATED)
-            context.set_details("call the whyserve gateway, not its services")
-            raise Unauthenticated("NOT_THE_GATEWAY", "a caller without the gateway's secret was refused")
 
     def _results(self, task: bytes, rows: bytes, work: Work, stepwise: bool) -> Iterator[pb.Result]:
         counted, started = work.evaluations, time.thread_time() + work.seconds_elsewhere
@@ -134,12 +124,12 @@ class Replica:
             raise
 
     async def Compute(self, request: pb.ComputeRequest, grpc_context: Any) -> pb.ComputeResponse:
-        self._authorize(grpc_context)
+        authorize(grpc_context)
         work = Work()
         return await self._in_thread(work, self._compute, request, work)
 
     async def Refine(self, request: pb.RefineRequest, grpc_context: Any) -> AsyncIterator[pb.RefineResponse]:
-        self._authorize(grpc_context)
+        authorize(grpc_context)
         work, final = Work(), False
         results = self._results(request.part.task, request.part.rows, work, stepwise=True)
         while not final:
@@ -148,5 +138,5 @@ class Replica:
             yield pb.RefineResponse(result=result)
 
     async def Ping(self, request: pb.PingRequest, grpc_context: Any) -> pb.PingResponse:
-        self._authorize(grpc_context)
+        authorize(grpc_context)
         return pb.PingResponse(engine_version=engine_version())

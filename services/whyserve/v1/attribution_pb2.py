@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from whyserve.v1 import common_pb2 as whyserve_dot_v1_dot_common__pb2
+from whyserve.v1 import robustness_pb2 as whyserve_dot_v1_dot_robustness__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwhyserve/v1/attribution.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18whyserve/v1/common.proto\"\xce\x02\n\x0e\x45xplainRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x10\n\x06target\x18\x04 \x01(\tH\x00\x12\x16\n\x0ctarget_index\x18\x05 \x01(\x05H\x00\x12\x0e\n\x06output\x18\x06 \x01(\t\x12\x0c\n\x04seed\x18\x07 \x01(\x04\x12\'\n\x06params\x18\x08 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nskip_cache\x18\t \x01(\x08\x12\x14\n\x0cinclude_text\x18\n \x01(\x08\x12\x0f\n\x07reasons\x18\x0b \x01(\r\x12%\n\x08\x62\x61seline\x18\x0c \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x18\n\x10include_overlays\x18\r \x01(\x08\x42\x0b\n\texplained\"\xa9\x01\n\nProvenance\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\'\n\x06params\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\x0e\n\x06output\x18\x06 \x01(\t\x12\r\n\x05scale\x18\x07 \x01(\t\x12\x16\n\x0e\x65ngine_version\x18\x08 \x01(\t\"\xc3\x04\n\x0f\x45xplainResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12#\n\x06values\x18\x03 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\'\n\nstd_errors\x18\x04 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x13\n\x0b\x62\x61se_values\x18\x05 \x03(\x01\x12\x0f\n\x07outputs\x18\x06 \x03(\x01\x12\x0f\n\x07targets\x18\x07 \x03(\t\x12\x11\n\tpredicted\x18\x08 \x03(\t\x12\x0e\n\x06scores\x18\t \x03(\x01\x12\x12\n\nalgorithms\x18\n \x03(\t\x12\x0b\n\x03\x66it\x18\x0b \x03(\x01\x12\x13\n\x0b\x65valuations\x18\x0c \x03(\x03\x12\x11\n\tconverged\x18\r \x03(\x08\x12\x0e\n\x06\x63\x61\x63hed\x18\x0e \x03(\x08\x12\r\n\x05texts\x18\x0f \x03(\t\x12%\n\x07reasons\x18\x10 \x03(\x0b\x32\x14.whyserve.v1.Reasons\x12\'\n\x06\x65rrors\x18\x11 \x03(\x0b\x32\x17.whyserve.v1.InputError\x12\x0c\n\x04gaps\x18\x12 \x03(\x01\x12!\n\x05words\x18\x13 \x03(\x0b\x32\x12.whyserve.v1.Words\x12\"\n\x06\x66rames\x18\x14 \x03(\x0b\x32\x12.whyserve.v1.Frame\x12%\n\x08segments\x18\x15 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x10\n\x08overlays\x18\x16 \x03(\x0c\"4\n\x05Words\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x0e\n\x06starts\x18\x02 \x03(\x05\x12\x0c\n\x04\x65nds\x18\x03 \x03(\x05\"`\n\x05\x46rame\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x0c\n\x04left\x18\x03 \x01(\x01\x12\x0b\n\x03top\x18\x04 \x01(\x01\x12\r\n\x05right\x18\x05 \x01(\x01\x12\x0e\n\x06\x62ottom\x18\x06 \x01(\x01\"/\n\x07Reasons\x12$\n\x07\x66\x61\x63tors\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Reason\"[\n\x06Reason\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0e\n\x06weight\x18\x05 \x01(\x01\"D\n\x14StreamExplainRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"V\n\x15StreamExplainResponse\x12.\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x1c.whyserve.v1.ExplainResponse\x12\r\n\x05\x66inal\x18\x02 \x01(\x08\"@\n\x10SummarizeRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"\xed\x01\n\x11SummarizeResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x15\n\rfeature_names\x18\x03 \x03(\t\x12\x12\n\nimportance\x18\x04 \x03(\x01\x12#\n\x06values\x18\x05 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\"\n\x05ranks\x18\x06 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\'\n\x06\x65rrors\x18\x07 \x03(\x0b\x32\x17.whyserve.v1.InputError\"A\n\x11RankLayersRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"\x9e\x01\n\x12RankLayersResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06layers\x18\x03 \x03(\t\x12\x12\n\nimportance\x18\x04 \x03(\x01\x12\'\n\x06\x65rrors\x18\x05 \x03(\x0b\x32\x17.whyserve.v1.InputError2\xcf\x02\n\x12\x41ttributionService\x12\x44\n\x07\x45xplain\x12\x1b.whyserve.v1.ExplainRequest\x1a\x1c.whyserve.v1.ExplainResponse\x12X\n\rStreamExplain\x12!.whyserve.v1.StreamExplainRequest\x1a\".whyserve.v1.StreamExplainResponse0\x01\x12J\n\tSummarize\x12\x1d.whyserve.v1.SummarizeRequest\x1a\x1e.whyserve.v1.SummarizeResponse\x12M\n\nRankLayers\x12\x1e.whyserve.v1.RankLayersRequest\x1a\x1f.whyserve.v1.RankLayersResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwhyserve/v1/attribution.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18whyserve/v1/common.proto\x1a\x1cwhyserve/v1/robustness.proto\"\xde\x02\n\x0e\x45xplainRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x10\n\x06target\x18\x04 \x01(\tH\x00\x12\x16\n\x0ctarget_index\x18\x05 \x01(\x05H\x00\x12\x0e\n\x06output\x18\x06 \x01(\t\x12\x0c\n\x04seed\x18\x07 \x01(\x04\x12\'\n\x06params\x18\x08 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nskip_cache\x18\t \x01(\x08\x12\x14\n\x0cinclude_text\x18\n \x01(\x08\x12\x0f\n\x07reasons\x18\x0b \x01(\r\x12%\n\x08\x62\x61seline\x18\x0c \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x18\n\x10include_overlays\x18\r \x01(\x08\x12\x0e\n\x06verify\x18\x0e \x01(\x08\x42\x0b\n\texplained\"\xa9\x01\n\nProvenance\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\'\n\x06params\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\x0e\n\x06output\x18\x06 \x01(\t\x12\r\n\x05scale\x18\x07 \x01(\t\x12\x16\n\x0e\x65ngine_version\x18\x08 \x01(\t\"\xe6\x04\n\x0f\x45xplainResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12#\n\x06values\x18\x03 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\'\n\nstd_errors\x18\x04 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x13\n\x0b\x62\x61se_values\x18\x05 \x03(\x01\x12\x0f\n\x07outputs\x18\x06 \x03(\x01\x12\x0f\n\x07targets\x18\x07 \x03(\t\x12\x11\n\tpredicted\x18\x08 \x03(\t\x12\x0e\n\x06scores\x18\t \x03(\x01\x12\x12\n\nalgorithms\x18\n \x03(\t\x12\x0b\n\x03\x66it\x18\x0b \x03(\x01\x12\x13\n\x0b\x65valuations\x18\x0c \x03(\x03\x12\x11\n\tconverged\x18\r \x03(\x08\x12\x0e\n\x06\x63\x61\x63hed\x18\x0e \x03(\x08\x12\r\n\x05texts\x18\x0f \x03(\t\x12%\n\x07reasons\x18\x10 \x03(\x0b\x32\x14.whyserve.v1.Reasons\x12\'\n\x06\x65rrors\x18\x11 \x03(\x0b\x32\x17.whyserve.v1.InputError\x12\x0c\n\x04gaps\x18\x12 \x03(\x01\x12!\n\x05words\x18\x13 \x03(\x0b\x32\x12.whyserve.v1.Words\x12\"\n\x06\x66rames\x18\x14 \x03(\x0b\x32\x12.whyserve.v1.Frame\x12%\n\x08segments\x18\x15 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\x10\n\x08overlays\x18\x16 \x03(\x0c\x12!\n\x05trust\x18\x17 \x03(\x0b\x32\x12.whyserve.v1.Trust\"4\n\x05Words\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x0e\n\x06starts\x18\x02 \x03(\x05\x12\x0c\n\x04\x65nds\x18\x03 \x03(\x05\"`\n\x05\x46rame\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x0c\n\x04left\x18\x03 \x01(\x01\x12\x0b\n\x03top\x18\x04 \x01(\x01\x12\r\n\x05right\x18\x05 \x01(\x01\x12\x0e\n\x06\x62ottom\x18\x06 \x01(\x01\"/\n\x07Reasons\x12$\n\x07\x66\x61\x63tors\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Reason\"[\n\x06Reason\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0e\n\x06weight\x18\x05 \x01(\x01\"D\n\x14StreamExplainRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"V\n\x15StreamExplainResponse\x12.\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x1c.whyserve.v1.ExplainResponse\x12\r\n\x05\x66inal\x18\x02 \x01(\x08\"@\n\x10SummarizeRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"\xed\x01\n\x11SummarizeResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x15\n\rfeature_names\x18\x03 \x03(\t\x12\x12\n\nimportance\x18\x04 \x03(\x01\x12#\n\x06values\x18\x05 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\"\n\x05ranks\x18\x06 \x01(\x0b\x32\x13.whyserve.v1.Tensor\x12\'\n\x06\x65rrors\x18\x07 \x03(\x0b\x32\x17.whyserve.v1.InputError\"A\n\x11RankLayersRequest\x12,\n\x07request\x18\x01 \x01(\x0b\x32\x1b.whyserve.v1.ExplainRequest\"\x9e\x01\n\x12RankLayersResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06layers\x18\x03 \x03(\t\x12\x12\n\nimportance\x18\x04 \x03(\x01\x12\'\n\x06\x65rrors\x18\x05 \x03(\x0b\x32\x17.whyserve.v1.InputError2\xcf\x02\n\x12\x41ttributionService\x12\x44\n\x07\x45xplain\x12\x1b.whyserve.v1.ExplainRequest\x1a\x1c.whyserve.v1.ExplainResponse\x12X\n\rStreamExplain\x12!.whyserve.v1.StreamExplainRequest\x1a\".whyserve.v1.StreamExplainResponse0\x01\x12J\n\tSummarize\x12\x1d.whyserve.v1.SummarizeRequest\x1a\x1e.whyserve.v1.SummarizeResponse\x12M\n\nRankLayers\x12\x1e.whyserve.v1.RankLayersRequest\x1a\x1f.whyserve.v1.RankLayersResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,32 +35,32 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'whyserve.v1.attribution_pb2
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013whyserve.v1P\001Z\026whyserve/v1;whyservev1'
-  _globals['_EXPLAINREQUEST']._serialized_start=103
-  _globals['_EXPLAINREQUEST']._serialized_end=437
-  _globals['_PROVENANCE']._serialized_start=440
-  _globals['_PROVENANCE']._serialized_end=609
-  _globals['_EXPLAINRESPONSE']._serialized_start=612
-  _globals['_EXPLAINRESPONSE']._serialized_end=1191
-  _globals['_WORDS']._serialized_start=1193
-  _globals['_WORDS']._serialized_end=1245
-  _globals['_FRAME']._serialized_start=1247
-  _globals['_FRAME']._serialized_end=1343
-  _globals['_REASONS']._serialized_start=1345
-  _globals['_REASONS']._serialized_end=1392
-  _globals['_REASON']._serialized_start=1394
-  _globals['_REASON']._serialized_end=1485
-  _globals['_STREAMEXPLAINREQUEST']._serialized_start=1487
-  _globals['_STREAMEXPLAINREQUEST']._serialized_end=1555
-  _globals['_STREAMEXPLAINRESPONSE']._serialized_start=1557
-  _globals['_STREAMEXPLAINRESPONSE']._serialized_end=1643
-  _globals['_SUMMARIZEREQUEST']._serialized_start=1645
-  _globals['_SUMMARIZEREQUEST']._serialized_end=1709
-  _globals['_SUMMARIZERESPONSE']._serialized_start=1712
-  _globals['_SUMMARIZERESPONSE']._serialized_end=1949
-  _globals['_RANKLAYERSREQUEST']._serialized_start=1951
-  _globals['_RANKLAYERSREQUEST']._serialized_end=2016
-  _globals['_RANKLAYERSRESPONSE']._serialized_start=2019
-  _globals['_RANKLAYERSRESPONSE']._serialized_end=2177
-  _globals['_ATTRIBUTIONSERVICE']._serialized_start=2180
-  _globals['_ATTRIBUTIONSERVICE']._serialized_end=2515
+  _globals['_EXPLAINREQUEST']._serialized_start=133
+  _globals['_EXPLAINREQUEST']._serialized_end=483
+  _globals['_PROVENANCE']._serialized_start=486
+  _globals['_PROVENANCE']._serialized_end=655
+  _globals['_EXPLAINRESPONSE']._serialized_start=658
+  _globals['_EXPLAINRESPONSE']._serialized_end=1272
+  _globals['_WORDS']._serialized_start=1274
+  _globals['_WORDS']._serialized_end=1326
+  _globals['_FRAME']._serialized_start=1328
+  _globals['_FRAME']._serialized_end=1424
+  _globals['_REASONS']._serialized_start=1426
+  _globals['_REASONS']._serialized_end=1473
+  _globals['_REASON']._serialized_start=1475
+  _globals['_REASON']._serialized_end=1566
+  _globals['_STREAMEXPLAINREQUEST']._serialized_start=1568
+  _globals['_STREAMEXPLAINREQUEST']._serialized_end=1636
+  _globals['_STREAMEXPLAINRESPONSE']._serialized_start=1638
+  _globals['_STREAMEXPLAINRESPONSE']._serialized_end=1724
+  _globals['_SUMMARIZEREQUEST']._serialized_start=1726
+  _globals['_SUMMARIZEREQUEST']._serialized_end=1790
+  _globals['_SUMMARIZERESPONSE']._serialized_start=1793
+  _globals['_SUMMARIZERESPONSE']._serialized_end=2030
+  _globals['_RANKLAYERSREQUEST']._serialized_start=2032
+  _globals['_RANKLAYERSREQUEST']._serialized_end=2097
+  _globals['_RANKLAYERSRESPONSE']._serialized_start=2100
+  _globals['_RANKLAYERSRESPONSE']._serialized_end=2258
+  _globals['_ATTRIBUTIONSERVICE']._serialized_start=2261
+  _globals['_ATTRIBUTIONSERVICE']._serialized_end=2596
 # @@protoc_insertion_point(module_scope)

@@ -1,5 +1,6 @@
 from google.protobuf import struct_pb2 as _struct_pb2
 from whyserve.v1 import common_pb2 as _common_pb2
+from whyserve.v1 import robustness_pb2 as _robustness_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -9,7 +10,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ExplainRequest(_message.Message):
-    __slots__ = ("model", "inputs", "method", "target", "target_index", "output", "seed", "params", "skip_cache", "include_text", "reasons", "baseline", "include_overlays")
+    __slots__ = ("model", "inputs", "method", "target", "target_index", "output", "seed", "params", "skip_cache", "include_text", "reasons", "baseline", "include_overlays", "verify")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -23,6 +24,7 @@ class ExplainRequest(_message.Message):
     REASONS_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_OVERLAYS_FIELD_NUMBER: _ClassVar[int]
+    VERIFY_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: _common_pb2.Inputs
     method: str
@@ -36,7 +38,8 @@ class ExplainRequest(_message.Message):
     reasons: int
     baseline: _common_pb2.Inputs
     include_overlays: bool
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., method: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ..., output: _Optional[str] = ..., seed: _Optional[int] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., skip_cache: _Optional[bool] = ..., include_text: _Optional[bool] = ..., reasons: _Optional[int] = ..., baseline: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., include_overlays: _Optional[bool] = ...) -> None: ...
+    verify: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., method: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ..., output: _Optional[str] = ..., seed: _Optional[int] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., skip_cache: _Optional[bool] = ..., include_text: _Optional[bool] = ..., reasons: _Optional[int] = ..., baseline: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., include_overlays: _Optional[bool] = ..., verify: _Optional[bool] = ...) -> None: ...
 
 class Provenance(_message.Message):
     __slots__ = ("model", "digest", "method", "params", "seed", "output", "scale", "engine_version")
@@ -59,7 +62,7 @@ class Provenance(_message.Message):
     def __init__(self, model: _Optional[str] = ..., digest: _Optional[str] = ..., method: _Optional[str] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., output: _Optional[str] = ..., scale: _Optional[str] = ..., engine_version: _Optional[str] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
-    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors", "gaps", "words", "frames", "segments", "overlays")
+    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors", "gaps", "words", "frames", "segments", "overlays", "trust")
     PROVENANCE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +85,7 @@ class ExplainResponse(_message.Message):
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     OVERLAYS_FIELD_NUMBER: _ClassVar[int]
+    TRUST_FIELD_NUMBER: _ClassVar[int]
     provenance: Provenance
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     values: _common_pb2.Tensor
@@ -104,7 +108,8 @@ class ExplainResponse(_message.Message):
     frames: _containers.RepeatedCompositeFieldContainer[Frame]
     segments: _common_pb2.Tensor
     overlays: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ..., gaps: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Words, _Mapping]]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., segments: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., overlays: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    trust: _containers.RepeatedCompositeFieldContainer[_robustness_pb2.Trust]
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ..., gaps: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Words, _Mapping]]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., segments: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., overlays: _Optional[_Iterable[bytes]] = ..., trust: _Optional[_Iterable[_Union[_robustness_pb2.Trust, _Mapping]]] = ...) -> None: ...
 
 class Words(_message.Message):
     __slots__ = ("texts", "starts", "ends")

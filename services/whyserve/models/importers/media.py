@@ -25,6 +25,7 @@ from whyserve.models.links import Link
 from whyserve.models.manifest import CHECKS, NETWORK, ONNX
 from whyserve.models.media_model import differ
 from whyserve.models.networks import devices
+from whyserve.models.networks.graph import Graph
 from whyserve.models.networks.survey import squash, survey
 from whyserve.models.reference import REFERENCE, Reference
 from whyserve.models.scorers import OnnxScorer, Scorer, TorchScorer, has_channels_last
@@ -120,7 +121,7 @@ class MediaSource:
         _run_original(original, example, self._kind)
         network = export(model, example)
         fields = {"family": "torch", "network": survey(network, text=image is None)}
-        stored = TorchScorer(content := network.dump(), shape, devices.cpu())
+        stored = TorchScorer(Graph.load(content := network.dump()), shape, devices.cpu())
         return _Stored({NETWORK: content}, stored, original, _bounded(network), fields)
 
     def convert(self, hints: Hints) -> tuple[dict[str, Any], dict[str, bytes]]:

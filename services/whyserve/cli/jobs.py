@@ -1,0 +1,128 @@
+"""`whyserve jobs`, and waiting for a job."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from whyserve.cli.options import client_options, open_client
+from whyserve.core.jobs import STATES
+
+if TYPE_CHECKING:
+    from whyserve.client.jobs import Job
+
+html_option = click.option(
+    "--html", type=click.Path(dir_okay=False, writable=True), metavar="FILE", help="Also write the report as one page."
+)
+
+
+def follow(job: "Job[Any]", timeout: float | None) -> Any:
+    """The job's result. A bar on a terminal's standard error shows the progress."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    stage = progress.TextColumn("{task.description}", markup=False)
+    with progress.Progress(*columns, stage, console=console, transient=True, disable=not console.is_terminal) as bar:
+        line = bar.add_task("queued", total=1)
+        return job.result(timeout, lambda done, doing: bar.update(line, completed=done, description=doing))
+
+
+def show_result(result: Any, as_json: bool, html: str | None) -> None:
+    """A report whose verdict is not "robust" makes the command fail."""
+    from whyserve.cli import display, reports
+
+    verdict = getattr(result, "verdict", None)
+    if html and verdict:
+        result.to_html(html)
+    if as_json:
+        display.show_json(result.to_dict())
+    else:
+        (reports.show_report if verdict else reports.show_counter_example)(result)
+    sys.exit({"not_robust": 3, "inconclusive": 4}.get(verdict or "", 0))
+
+
+def _show(found: "list[Job[Any]]", as_json: bool) -> None:
+    from whyserve.cli import display
+
+    listed = [job.to_dict() for job in found]
+    if as_json:
+        display.show_json(listed)
+    for job in [] if as_json else listed:
+        state = f"running {job['progress']:.0%}" if job["state"] == "running" else job["state"]
+        more = job["error"]["message"] if job["error"] else job["stage"] * (job["state"] == "running")
+        display.say(
+            f"{job['id']}  {job['created'][:19]}Z  {state:<12}  {job['kind']} of {job['model']}  {more}".rstrip()
+        )
+    if not listed and not as_json:
+        display.say("There are no jobs.")
+
+
+@click.group()
+def jobs() -> None:
+    """List, follow and cancel long work."""
+
+
+@jobs.command("list")
+@click.option("--state", type=click.Choice(STATES), help="Only jobs in this state.")
+@click.option("--limit", default=50, type=click.IntRange(1), help="The most to list.")
+@click.option("--before", metavar="ID", help="Only jobs older than this one.")
+@client_options
+def list_jobs(address: str | None, repo: str | None, timeout: float | None, as_json: bool, **which: Any) -> None:
+    """List jobs, newest first."""
+    with open_client(address, repo, timeout) as client:
+        _show(client.jobs(**which), as_json)
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@html_option
+@client_options
+def wait(
+    job_id: str, html: str | None, address: str | None, repo: str | None, timeout: float | None, as_json: bool
+) -> None:
+    """Wait for a job, and show its result. Ctrl-C leaves it running."""
+    with open_client(address, repo, timeout) as client:
+        show_result(follow(client.job(job_id), timeout), as_json, html)
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@click.argument("check")
+@click.argument("methods", metavar="[METHOD]...", nargs=-1)
+@client_options
+def replay(
+    job_id: str,
+    check: str,
+    methods: tuple[str, ...],
+    address: str | None,
+    repo: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Compute the counter-example of a report's check again."""
+    with open_client(address, repo, timeout) as client:
+        job = client.job(job_id)
+        example = follow(job, timeout).check(check, methods).counter_example if job.kind == "robustness" else None
+        if example is None:
+            raise click.ClickException(f"this job has no counter-example for {check}")
+        show_result(follow(example.replay(), timeout), as_json, None)
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@client_options
+def cancel(job_id: str, address: str | None, repo: str | None, timeout: float | None, as_json: bool) -> None:
+    """Stop a job."""
+    with open_client(address, repo, timeout) as client:
+        _show([client.job(job_id).cancel()], as_json)
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@client_options
+def delete(job_id: str, address: str | None, repo: str | None, timeout: float | None, as_json: bool) -> None:
+    """Stop a job, and erase it with its inputs and its result."""
+    with open_client(address, repo, timeout) as client:
+        client.job(job_id).delete()

@@ -1,0 +1,82 @@
+"""The in-process client's jobs. It runs those that it starts or waits for, one at a time, on threads."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from whyserve.core.errors import WhyserveError
+from whyserve.core.jobs import OPEN
+from whyserve.core.work import Work
+from whyserve.gateway.jobs import JobCalls, pauses
+from whyserve.models.loaded import LoadedModels
+from whyserve.serving.jobs import attend, perform
+from whyserve.store.database import Store
+from whyserve.store.jobs import Claim, Jobs
+
+
+class LocalJobs:
+    def __init__(self, models: LoadedModels, store: str | None) -> None:
+        self._models, self._jobs = models, Jobs(Store(models.repository.root, store))
+        self._calls = JobCalls(models.repository, self._jobs)
+        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._threads: dict[str, threading.Thread] = {}
+
+    def answer(self, name: str, request: Any, work: Work) -> Any:
+        if name in self._calls.starting:
+            response = self._calls.starting[name](request, work)
+            self._adopt(response.job.id)
+            return response
+        if name in self._calls.following:
+            return self._calls.following[name](request)
+        response, ended = self._calls.look(request)
+        for pause in pauses(request):
+            if ended:
+                break
+            work.check()
+            self._adopt(request.id)
+            time.sleep(pause)
+            response, ended = self._calls.look(request)
+        return response
+
+    def _adopt(self, job_id: str) -> None:
+        thread = threading.Thread(target=self._see_through, args=(job_id,), daemon=True)
+        if self._threads.setdefault(job_id, thread) is thread:
+            thread.start()
+
+    def _see_through(self, job_id: str) -> None:
+        with contextlib.suppress(WhyserveError):  # whoever asks for the job will hear of it
+            while not self._closing.is_set() and self._jobs.get(job_id).state in OPEN:
+                with self._turn:
+                    attended = self._closing.is_set() or attend(self._jobs, self._start, self._closing, job_id)
+                if not attended:
+                    self._closing.wait(0.5)
+        del self._threads[job_id]
+
+    def _start(self, claim: Claim) -> tuple[Future[Any], Callable[[], object]]:
+        future, work = Future[None](), Work()
+
+        def run() -> None:
+            try:
+                perform(self._models, self._jobs, claim, work)
+                future.set_result(None)
+            except Exception as error:
+                future.set_exception(error)
+
+        thread = threading.Thread(target=run, daemon=True)  # a pool's thread would keep the program from ending
+        thread.start()
+
+        def stop() -> None:
+            work.cancel()
+            thread.join(5)
+
+        return future, stop
+
+    def close(self) -> None:
+        """What has not ended is queued again, for a server or a later client."""
+        self._closing.set()
+        for thread in list(self._threads.values()):
+            thread.join()
+        self._jobs.store.close()

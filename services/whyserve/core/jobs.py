@@ -1,0 +1,4 @@
+"""The states of a job."""
+
+OPEN = ("queued", "running")
+STATES = (*OPEN, "succeeded", "failed", "cancelled")

@@ -1,0 +1,1 @@
+"""Whether explanations can be trusted. docs/robustness.md defines the checks and their defaults."""

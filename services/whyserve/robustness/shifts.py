@@ -1,0 +1,90 @@
+"""The twin of `input_shift`: its inputs are moved by a constant, which its first step takes away again.
+
+The two models compute the same function of the same cases, so their explanations should be the same.
+The shift is about as large as the values, and all that the model knows of its inputs moves with them.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from whyserve.models.model import Model, TableModel
+from whyserve.robustness.lab import Lab, Subject
+from whyserve.robustness.spaces.tables import Tables
+from whyserve.robustness.trials import NotApplicable
+
+
+class _Wrapped:
+    """An encoder or a scorer with another call."""
+
+    def __init__(self, inner: Any, call: Callable[..., Any]) -> None:
+        self.__dict__.update(vars(inner))
+        self._call = call
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._call(*arguments)
+
+
+def _undoing(model: Model, shift: np.ndarray | float | None) -> Any:
+    return import_module(f"{__package__}.networks").undoing(model, shift)  # loads torch
+
+
+def _column_shifts(values: np.ndarray) -> np.ndarray:
+    """Powers of two, so that taking them away again rounds nothing that a float32 held. Their signs alternate."""
+    sizes = np.sqrt(np.mean(np.nan_to_num(values) ** 2, axis=0))
+    return 2 ** np.ceil(np.log2(np.where(sizes > 0, sizes, 1))) * np.resize([1, -1], len(sizes))
+
+
+def _of_features(model: TableModel) -> tuple[Model, Any]:
+    """A gradient method meets a pipeline's network, and takes its baseline there."""
+    encoder = model.predictor.encoder
+    shift = _column_shifts(encoder(model.reference.background))
+    twin = _undoing(model, shift)
+    twin.predictor = replace(twin.predictor, encoder=_Wrapped(encoder, lambda *given: encoder(*given) + shift))
+    return twin, 0.0
+
+
+def _of_columns(model: TableModel, space: Tables) -> tuple[Model, Any]:
+    encoder, reference = model.predictor.encoder, model.reference
+    shift = _column_shifts(space.examples) * space.numeric
+    if not shift.any():
+        raise NotApplicable("no column holds numbers to shift")
+    undoing: Any = _Wrapped(encoder, lambda rows, *rest: encoder(rows - shift, *rest))
+    moved = replace(reference, rows=reference.rows + shift, background=reference.background + shift)
+    return model.twin(predictor=replace(model.predictor, encoder=undoing), reference=moved), shift
+
+
+def _of_pixels(model: Any, examples: np.ndarray) -> tuple[Model, Any]:
+    shift, image = float(_column_shifts(examples.reshape(-1, 1))[0]), model.card.image
+    if model.scorer.network:
+        twin = _undoing(model, shift)
+    else:
+        twin = model.twin(scorer=copy.copy(model.scorer))
+        twin.scorer.on_arrays = lambda inputs: model.scorer.on_arrays(inputs - np.float32(shift))
+    if steps := image.preprocessing:
+        mean = tuple((np.array(steps.mean) - shift * np.array(steps.std)).tolist())
+        image = image.model_copy(update={"preprocessing": steps.model_copy(update={"mean": mean})})
+        twin.card = model.card.model_copy(update={"image": image})
+    return twin, shift
+
+
+def shifted(lab: Lab, gradients: bool) -> Subject:
+    """It stays with the model, since every quick check needs it."""
+    model, space = lab.model, lab.space
+
+    def build() -> Subject:
+        if isinstance(model, TableModel) and isinstance(space, Tables):
+            twin, shift = _of_features(model) if gradients else _of_columns(model, space)
+        elif model.card.image:
+            twin, shift = _of_pixels(model, space.examples)
+        elif gradients:
+            twin, shift = _undoing(model, None), 0.0
+        else:
+            raise NotApplicable("this method sees only words, which cannot be shifted")
+        return Subject(f"{model.card.ref} with shifted inputs", lambda: twin, lambda rows: rows + shift)
+
+    return model.prepared.get(("shifted", gradients and not model.card.image), build)

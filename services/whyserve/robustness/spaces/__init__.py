@@ -1,0 +1,1 @@
+"""What the checks need to know about tables, images and texts."""

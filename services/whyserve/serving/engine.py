@@ -1,0 +1,24 @@
+"""The engines' version."""
+
+import hashlib
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+_ENGINE_PACKAGES = ("core", "models", "inference", "attribution", "robustness")
+_ENGINE_LIBRARIES = ("numpy", "onnxruntime", "shap", "lime", "torch", "captum", "scikit-image")
+
+
+def _version(package: str) -> str:
+    """A bare host that only runs the engines may lack a peer, or whyserve's own installation."""
+    return next((found.version for found in metadata.distributions(name=package)), "0")
+
+
+@cache
+def engine_version() -> str:
+    """Made from the code itself, so that no release can forget to retire cached answers."""
+    digest = hashlib.sha256(" ".join(map(_version, _ENGINE_LIBRARIES)).encode())
+    for package in _ENGINE_PACKAGES:
+        for file in sorted((Path(__file__).parents[1] / package).rglob("*.py")):
+            digest.update(file.read_bytes())
+    return f"{_version('whyserve')}+{digest.hexdigest()[:12]}"

@@ -1,0 +1,65 @@
+"""Runs the store's jobs: the same for a Ray task and for a thread of the in-process client.
+
+`attend` holds a job's lease from outside the work, so that work at the lowest priority never loses it.
+"""
+
+import contextlib
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from importlib import import_module
+from typing import Any
+
+from whyserve.core.errors import Cancelled, Unavailable, WhyserveError
+from whyserve.core.work import Work
+from whyserve.serving.engine import engine_version
+from whyserve.store.jobs import Claim, Jobs
+
+Start = Callable[[Claim], tuple[Future[Any], Callable[[], object]]]
+"""Sets `perform` going somewhere. It gives its future, and a way to stop it."""
+
+_ENGINES = {"robustness": "robustness.job", "replay": "robustness.job"}
+_BEAT_SECONDS = 0.5
+_PROGRESS_SECONDS = 0.2
+
+
+def perform(models: Any, jobs: Jobs, claim: Claim, work: Work) -> None:
+    """Records the result, or an error that another attempt would meet too. Any other error is raised."""
+    told = 0.0
+
+    def tell(progress: float, stage: str) -> None:
+        nonlocal told
+        if time.monotonic() - told > _PROGRESS_SECONDS:
+            told = time.monotonic()
+            with contextlib.suppress(Unavailable):
+                jobs.advance(claim, progress, stage)
+
+    with work:
+        try:
+            engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
+            jobs.succeed(claim, engine.run(models, jobs.request(claim.id), engine_version(), work, tell))
+        except Cancelled:
+            return
+        except WhyserveError as error:
+            if error.reason == "STORE_UNAVAILABLE":
+                raise
+            jobs.fail(claim, error)
+
+
+def attend(jobs: Jobs, start: Start, closing: threading.Event, job_id: str | None = None) -> bool:
+    """Claims a job, and stays with it until it ends, breaks, or `closing` is set. False if there was none."""
+    claim = jobs.claim(job_id)
+    if claim is None:
+        return False
+    future, stop = start(claim)
+    while wait([future], _BEAT_SECONDS).not_done:
+        with contextlib.suppress(Unavailable):  # the work goes on; if another takes over, its result is refused
+            if closing.is_set() or not jobs.renew(claim):
+                stop()
+                jobs.release(claim)
+                return True
+    if error := future.exception():
+        jobs.release(claim, "".join(traceback.format_exception(error)))
+    return True

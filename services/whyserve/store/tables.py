@@ -1,0 +1,34 @@
+"""The store's tables. Every change needs a migration."""
+
+from sqlalchemy import Column, Double, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
+
+METADATA = MetaData()
+
+jobs = Table(
+    "jobs",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("kind", String(32), nullable=False),
+    Column("model", String(80), nullable=False),
+    Column("idempotency_key", String(64), unique=True),
+    Column("fingerprint", String(64), nullable=False),
+    Column("state", String(16), nullable=False, index=True),
+    Column("progress", Double, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("owner", String(32)),
+    Column("lease_until", Double, nullable=False),
+    Column("created", Double, nullable=False, index=True),
+    Column("updated", Double, nullable=False),
+    Column("error", LargeBinary),
+    Column("trace", Text),
+)
+
+# Apart, since SQLite would write a large request again with every heartbeat.
+job_contents = Table(
+    "job_contents",
+    METADATA,
+    Column("id", String(32), ForeignKey("jobs.id"), primary_key=True),
+    Column("request", LargeBinary, nullable=False),
+    Column("result", LargeBinary),
+)
