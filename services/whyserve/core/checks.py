@@ -43,7 +43,13 @@ CHECKS = {
         Check("input_shift", "A shift that the model undoes changes nothing.", _DISTINCT, "low", fails="emr1"),
         Check("emr1", "Similar cases get similar explanations.", _SAME, "low", "emr"),
         Check("emr2", "Distinct cases get distinct explanations.", _DISTINCT, "high", "emr"),
-        Check("randomization", "Randomised weights change the explanation.", _SAME, "high", fails="global_emr2"),
+        Check(
+            "randomization",
+            "Randomised weights change the explanation.",
+            "changed_explanation",
+            "high",
+            fails="global_emr2",
+        ),
         Check("global_emr1", "Similar models get similar explanations.", _SAME, "low", "emr"),
         Check("global_emr2", "Distinct models get distinct explanations.", _DISTINCT, "high", "emr"),
         Check("er1", "Two methods agree on one case.", "agreement", "low", "er"),
@@ -75,7 +81,7 @@ _PREFERRED: dict[str, tuple[tuple[str, dict[str, Any]], ...]] = {
         ("occlusion", {"baseline": "mean"}),
         ("shap", {}),
     ),
-    "text": (("occlusion", {}), ("shap", {}), ("lime", {})),
+    "text": (("occlusion", {}), ("integrated_gradients", {"baseline": "mask"}), ("shap", {}), ("lime", {})),
 }
 Count = Annotated[int, Field(ge=1, le=limits.CHECK_SAMPLES)]
 
@@ -101,6 +107,7 @@ class Settings(Frozen):
     distinct_model: Positive | None = Field(None, description="The divergence over which models are distinct.")
     similar_explanation: Positive | None = Field(None, description="δ: explanations closer than this are similar.")
     distinct_explanation: Positive | None = Field(None, description="Δ: explanations this far apart are distinct.")
+    changed_explanation: Positive | None = Field(None, description="How far random weights must move an explanation.")
     agreement: Positive | None = Field(None, description="Two methods closer than this agree.")
     magnitudes: bool = Field(False, description="Compare any two methods, by the sizes of their values.")
     perturbations: Annotated[int, Field(ge=1, le=1000)] = Field(
@@ -149,6 +156,8 @@ def default_methods(cards: Iterable[ModelCard]) -> dict[str, dict[str, Any]]:
     first, *others = cards
     usable = set(first.methods).intersection(*(card.methods for card in others))
     usable -= set() if first.default_layer else {"gradcam"}
+    if any(card.text and "mask" not in card.text.fillers for card in (first, *others)):
+        usable -= {"integrated_gradients"}
     return dict([choice for choice in _PREFERRED[first.modality] if choice[0] in usable][:2]) or {"": {}}
 
 

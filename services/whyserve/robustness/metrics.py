@@ -9,8 +9,13 @@ from scipy.stats import rankdata
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
 
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Not by BLAS, whose threads would go on spinning on the cores that the network needs next."""
+    return float(np.einsum("i,i", a.ravel(), b.ravel()))
+
+
 def size(values: np.ndarray) -> float:
-    return math.sqrt(np.vdot(values, values))
+    return math.sqrt(_dot(values, values))
 
 
 def l2(a: np.ndarray, b: np.ndarray, floor: float = 0.0) -> float:
@@ -20,7 +25,7 @@ def l2(a: np.ndarray, b: np.ndarray, floor: float = 0.0) -> float:
 
 def cosine(a: np.ndarray, b: np.ndarray) -> float:
     sizes = size(a), size(b)
-    return max(1 - float(np.vdot(a / sizes[0], b / sizes[1])), 0.0) if all(sizes) else float(any(sizes))
+    return max(1 - _dot(a / sizes[0], b / sizes[1]), 0.0) if all(sizes) else float(any(sizes))
 
 
 def rank(a: np.ndarray, b: np.ndarray) -> float:

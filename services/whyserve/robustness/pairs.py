@@ -38,7 +38,7 @@ def distinct(lab: Lab, draws: Sequence[int], search: bool) -> dict[int, np.ndarr
         outputs = lab.pool_outputs(lab.targets[at])
         far = np.flatnonzero(np.abs(outputs - outputs[at]) > lab.settings.distinct_output)
         inputs = far[far < len(lab.rows)]  # their explanations are needed anyway
-        far = inputs if len(inputs) >= _ENOUGH_INPUTS else far
+        far = inputs if len(inputs) >= (_ENOUGH_INPUTS if lab.space.grounded else 1) else far
         if draw in twins:
             found[draw] = twins[draw]
         elif len(far):

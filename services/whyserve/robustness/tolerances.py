@@ -9,7 +9,12 @@ from whyserve.models.model import Model
 from whyserve.robustness.metrics import Metric
 from whyserve.robustness.spaces.base import Space
 
-_BLENDS = {"distinct_explanation": 1 / 25, "similar_explanation": 1 / 4, "agreement": 1 / 2}
+_BLENDS = {
+    "distinct_explanation": 1 / 25,
+    "changed_explanation": 1 / 8,
+    "similar_explanation": 1 / 4,
+    "agreement": 1 / 2,
+}
 _PAIRS = 256
 _LEAST = 1e-6
 

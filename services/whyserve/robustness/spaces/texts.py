@@ -3,6 +3,8 @@
 import contextlib
 import json
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from whyserve.v1 import common_pb2, robustness_pb2
 
 _EXAMPLES = 32
 _STAND_INS = 8
+_KIN = 4
 
 
 def _tokens(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +27,17 @@ def _tokens(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _count(row: np.ndarray) -> int:
     return int(row[len(row) // 2 :].max()) + 1
+
+
+def _directions(model: Model) -> Any:
+    """The embedding table with rows of length one, if the model shows it."""
+    graph = model.network()[0].graph if model.card.family == "torch" else None
+    tables = (
+        [node.args["weight"] for node in graph.nodes if node.name == graph.source and node.op == "embedding"]
+        if graph
+        else []
+    )
+    return tables[0] / tables[0].norm(dim=1, keepdim=True).clamp(1e-30) if tables else None
 
 
 class Texts(Space):
@@ -47,6 +61,21 @@ class Texts(Space):
         self.examples = np.array(examples)
         alone = [ids[(words >= 0) & (np.bincount(words + 1)[words + 1] == 1)] for ids, words in map(_tokens, examples)]
         self._donors = np.concatenate([*alone, [self._filler]])
+        self._table = _directions(model)
+        self._kin = lru_cache(4096)(self._find_kin)
+
+    def _kind(self, token: int) -> tuple[bool, ...]:
+        """Tells a word from a mark, the rest of a word, and a token such as [SEP]."""
+        text = self._splitter.join([token])
+        return text.startswith(" "), text.strip().isalnum(), len(text.strip()) == 1 and not text.strip().isalnum()
+
+    def _find_kin(self, token: int) -> np.ndarray:
+        """The tokens that the model's embeddings put nearest, or else those of the examples."""
+        if self._table is None:
+            return self._donors
+        nearest = (self._table @ self._table[token]).topk(min(8 * _KIN, len(self._table))).indices.tolist()
+        kin = [other for other in nearest if other != token and self._kind(other) == self._kind(token)][:_KIN]
+        return np.array(kin) if kin else self._donors
 
     def _read(self, texts: Iterable[str]) -> list[np.ndarray]:
         """Without those that the model cannot take."""
@@ -68,14 +97,15 @@ class Texts(Space):
         return guess if np.array_equal(self._read([guess]), [row]) else " ".join(self._words(row))
 
     def nearby(self, row: np.ndarray, random: Random, count: int, reach: float, lean: np.ndarray | None) -> np.ndarray:
-        """Some words give way to words of the examples."""
+        """Some words give way to kindred ones."""
         (ids, words), length = _tokens(row), _count(row)
         rows = np.full((count, 2, len(row) // 2), -1, np.float32)
         first = np.diff(words, prepend=-1) != 0
         for changed in rows:
             swapped = np.isin(words, random.choice(length, max(1, int(reach * length)), replace=False))
-            kept = first | ~swapped
-            changed[:, : kept.sum()] = np.where(swapped, random.choice(self._donors, len(ids)), ids)[kept], words[kept]
+            kept, new = first | ~swapped, ids.copy()
+            new[first & swapped] = [random.choice(self._kin(token)) for token in ids[first & swapped].tolist()]
+            changed[:, : kept.sum()] = new[kept], words[kept]
         flat = rows.reshape(count, -1)
         return flat[(flat != row).any(axis=1)]
 
