@@ -18,7 +18,7 @@ demo: install
 	$(BIN)/whyserve demo
 
 test: install
-	scripts/install-tools redis-server grpcurl strace
+	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium
 	$(BIN)/pytest
 
 lint: install

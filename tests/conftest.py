@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import whyserve
+from postgres import running_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -22,10 +23,17 @@ def missing(reason):
 @pytest.fixture(scope="session")
 def program():
     def find(name):
-        path = shutil.which(name, path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
+        folders = ROOT / ".tools/bin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")
+        path = shutil.which(name, path=os.pathsep.join(map(str, folders)))
         return path or missing(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres(program):
+    with running_postgres(program("initdb")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,8 @@ LOANS = make_pipeline(
 )
 LOANS.fit(FRAME, classes(SCORE))
 SLOW = {"inputs": X, "samples": 2**20}
+QUICK = {"model": "linear", "inputs": X[:20], "methods": ["shap"], "checks": ["emr1"]}
+ENDLESS = {"model": "network", "inputs": X, "methods": {"shap": {"samples": 2**20}}}
 
 
 def fill(repo):

@@ -46,6 +46,7 @@ def test_the_server_connects_to_nothing_but_loopback(program, tmp_path, monkeypa
     with running_server(repo, wrapper=tracer) as server, whyserve.connect(server.grpc) as client:
         client.predict("network", X[:1]), client.explain("network", X[:1], engine="reference")
         client.predict("reader", "a film"), client.explain("reader", "a film", engine="reference")
+        client.explain("network", X[:1], verify=True), client.robustness("network", X[:10], checks=["emr1"]).result()
         time.sleep(12)  # as long as onnxruntime waits before it sends its telemetry
         psutil.Process(server.process.pid).children()[0].terminate()
         server.process.wait()
@@ -104,6 +105,7 @@ def test_replicas_scale_up_and_give_the_same_answers(repo, client):
         (["--grpc", "127.0.0.1:{taken}"], "cannot listen"),
         (["--http", "127.0.0.1:{taken}"], "cannot listen"),
         (["--redis", "127.0.0.1:6379"], "redis://"),
+        (["--store", "jobs.db"], "sqlite:///PATH"),
         (["--repo", "nowhere"], "no repository"),
     ],
 )

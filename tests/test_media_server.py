@@ -168,11 +168,25 @@ def test_a_first_image_model_is_served_without_a_restart_and_on_a_share_of_a_gpu
 
 
 @pytest.mark.parametrize(
-    ("gpus", "share", "inference", "attribution"),
-    [(0, 0.5, (4, 0), (4, 0)), (1, 1, (4, 0), (1, 1)), (1, 0.3, (1, 0.3), (2, 0.3)), (8, 0.1, (4, 0.1), (4, 0.1))],
+    ("gpus", "share", "jobs", "replicas", "job_share"),
+    [
+        (0, 0.5, 1, [(4, 0), (4, 0), (4, 0)], 0),
+        (1, 1, 0, [(1, 1), (4, 0), (4, 0)], 0),
+        (1, 0.5, 1, [(1, 0.5), (4, 0), (4, 0)], 0.5),
+        (1, 0.25, 0, [(2, 0.25), (1, 0.25), (1, 0.25)], 0),
+        (8, 0.1, 2, [(4, 0.1)] * 3, 0.1),
+    ],
 )
-def test_no_replica_waits_for_a_gpu_that_cannot_come(gpus, share, inference, attribution):
-    assert share_gpus(gpus, share, 4) == {"inference": inference, "attribution": attribution}
+def test_nothing_waits_for_a_gpu_that_cannot_come(gpus, share, jobs, replicas, job_share):
+    services = dict(zip(["attribution", "inference", "robustness"], replicas, strict=True))
+    assert share_gpus(gpus, share, 4, jobs) == (services, job_share)
+
+
+def test_verify_and_a_report_on_pictures_equal_the_in_process_ones(remote, client):
+    served, local = (one.explain("cnn", PIXELS[:1], "saliency", verify=True)[0].trust for one in (remote, client))
+    assert [check.violations for check in served.checks] == [check.violations for check in local.checks]
+    report = remote.robustness("cnn", PIXELS, ["saliency", "deeplift"], ["input_shift"]).result()
+    assert [check.passed for check in report.checks] == [True, False]
 
 
 def test_the_client_of_pictures_needs_no_server_library(server, tmp_path):

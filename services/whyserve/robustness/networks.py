@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from whyserve.models.model import Model, TableModel
-from whyserve.models.networks.graph import INPUT, Graph, Node, Ref, leaves
+from whyserve.models.networks.graph import BATCH, INPUT, Graph, Node, Ref, Shape, leaves
 from whyserve.models.networks.network import Network
 from whyserve.models.scorers import TorchScorer
 from whyserve.robustness.weights import Changes
@@ -55,28 +55,37 @@ def reweighted(model: Model, changes: Changes) -> Model:
     )
 
 
-@torch.inference_mode(False)
-def undoing(model: Model, shift: np.ndarray | float | None) -> Any:
-    """A twin that first takes `shift` from its input. Without one, it shifts its embeddings there and back."""
-    network, device = model.network()
-    graph, source = network.graph, network.graph.source
-    at = next((at for at, node in enumerate(graph.nodes) if node.name == source), -1)
-    shape = (
-        graph.nodes[at].shape
-        if at >= 0
-        else ("n", *(model.card.image.shape if model.card.image else [np.size(np.asarray(shift))]))
-    )
-    before = list(graph.nodes[: at + 1])
-    if shift is None:
-        table = matrices(model)[0]
-        constant = table.square().mean().sqrt().expand(1)
-        before[-1] = replace(before[-1], name="unshifted")
-        before.append(Node(source, "add.Tensor", {"self": Ref("unshifted"), "other": constant, "alpha": 1}, shape))
-    else:
-        constant = device.tensor(np.atleast_1d(shift))
-    undo = Node("shift undone", "sub.Tensor", {"self": Ref(source), "other": constant, "alpha": 1}, shape)
-    after = [
-        node.mapped(lambda leaf: Ref(undo.name) if isinstance(leaf, Ref) and leaf.name == source else leaf)
-        for node in graph.nodes[at + 1 :]
+def _plus(name: str, read: str, constant: Tensor, shape: Shape) -> Node:
+    return Node(name, "add.Tensor", {"self": Ref(read), "other": constant, "alpha": 1}, shape)
+
+
+def _reading(graph: Graph, start: int, undone: Node) -> list[Node]:
+    """`undone`, and the nodes from `start` on, which read it in place of the source."""
+    source, new = Ref(graph.source), Ref(undone.name)
+    return [
+        undone,
+        *(
+            node.mapped(lambda leaf: new if isinstance(leaf, Ref) and leaf == source else leaf)
+            for node in graph.nodes[start:]
+        ),
     ]
-    return _twin(model, replace(graph, nodes=(*before, undo, *after)))
+
+
+@torch.inference_mode(False)
+def undoing(model: Model, shift: np.ndarray) -> Any:
+    """A twin that first takes `shift`, which has one input's shape, from its input."""
+    network, device = model.network()
+    undone = _plus("shift undone", INPUT, device.tensor(-shift), (BATCH, *shift.shape))
+    return _twin(model, replace(network.graph, nodes=tuple(_reading(network.graph, 0, undone))))
+
+
+@torch.inference_mode(False)
+def with_shifted_embeddings(model: Model) -> Any:
+    """The shift's signs alternate, since a layer norm would take away one that is the same everywhere."""
+    graph = model.network()[0].graph
+    at, embedding = next((at, node) for at, node in enumerate(graph.nodes) if node.name == graph.source)
+    table = embedding.args["weight"]
+    shift = table.square().mean().sqrt() * (1 - 2 * (torch.arange(table.shape[1], device=table.device) % 2))
+    moved = replace(embedding, name="unshifted"), _plus(graph.source, "unshifted", shift, embedding.shape)
+    rest = _reading(graph, at + 1, _plus("shift undone", graph.source, -shift, embedding.shape))
+    return _twin(model, replace(graph, nodes=(*graph.nodes[:at], *moved, *rest)))

@@ -29,8 +29,8 @@ class _Wrapped:
         return self._call(*arguments)
 
 
-def _undoing(model: Model, shift: np.ndarray | float | None) -> Any:
-    return import_module(f"{__package__}.networks").undoing(model, shift)  # loads torch
+def _networks() -> Any:
+    return import_module(f"{__package__}.networks")  # loads torch
 
 
 def _column_shifts(values: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def _of_features(model: TableModel) -> tuple[Model, Any]:
     """A gradient method meets a pipeline's network, and takes its baseline there."""
     encoder = model.predictor.encoder
     shift = _column_shifts(encoder(model.reference.background))
-    twin = _undoing(model, shift)
+    twin = _networks().undoing(model, shift)
     twin.predictor = replace(twin.predictor, encoder=_Wrapped(encoder, lambda *given: encoder(*given) + shift))
     return twin, 0.0
 
@@ -61,7 +61,7 @@ def _of_columns(model: TableModel, space: Tables) -> tuple[Model, Any]:
 def _of_pixels(model: Any, examples: np.ndarray) -> tuple[Model, Any]:
     shift, image = float(_column_shifts(examples.reshape(-1, 1))[0]), model.card.image
     if model.scorer.network:
-        twin = _undoing(model, shift)
+        twin = _networks().undoing(model, np.full(image.shape, shift))
     else:
         twin = model.twin(scorer=copy.copy(model.scorer))
         twin.scorer.on_arrays = lambda inputs: model.scorer.on_arrays(inputs - np.float32(shift))
@@ -82,7 +82,7 @@ def shifted(lab: Lab, gradients: bool) -> Subject:
         elif model.card.image:
             twin, shift = _of_pixels(model, space.examples)
         elif gradients:
-            twin, shift = _undoing(model, None), 0.0
+            twin, shift = _networks().with_shifted_embeddings(model), 0.0
         else:
             raise NotApplicable("this method sees only words, which cannot be shifted")
         return Subject(f"{model.card.ref} with shifted inputs", lambda: twin, lambda rows: rows + shift)

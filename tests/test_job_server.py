@@ -1,0 +1,152 @@
+"""Jobs and `verify` on a real server, through faults."""
+
+import asyncio
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import grpc
+import psutil
+import pytest
+
+import whyserve
+from servers import ENDLESS, QUICK, X, descendants, eventually, fill, listener, metric
+from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
+from whyserve.serving.background import running_server
+
+SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 700}
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    return fill(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="module")
+def server(repo, postgres):
+    with running_server(repo, "--store", postgres.new_database()) as running:
+        yield running
+
+
+@pytest.fixture
+def remote(server):
+    with whyserve.connect(server.grpc, timeout=30) as client:
+        yield client
+
+
+def at_work(server, job, attempt=1):
+    """The process that runs the job, once it has begun."""
+    eventually(lambda: " of " in job.stage and job.to_dict()["attempts"] == attempt)
+    (process,) = (one for one in descendants(server, "run_job") if one.status() != "zombie")
+    return process
+
+
+def test_all_three_clients_get_one_report(server, remote, client):
+    asked = "linear", X[:50], {"shap": {}, "integrated_gradients": {"baseline": "mean"}}
+
+    async def ask():
+        async with whyserve.connect_async(server.grpc) as aio:
+            report = await (job := await aio.robustness(*asked)).result()
+            example = await (await report.check("emr1", "shap").counter_example.replay()).result()
+            assert example.score == report.check("emr1", "shap").counter_example.score
+            assert job.id in [one.id for one in await aio.jobs()] and (await aio.job(job.id)).state == "succeeded"
+            return report
+
+    reports = [asyncio.run(ask()), remote.robustness(*asked).result(), client.robustness(*asked).result()]
+    assert [report.verdict for report in reports] == ["robust"] * 3
+    for checks in zip(*(report.checks for report in reports), strict=True):
+        assert checks[0].scores == pytest.approx(checks[1].scores, abs=1e-5) == checks[2].scores
+    with pytest.raises(whyserve.InvalidArgument, match="did you mean"):
+        remote.robustness("linear", X, checks=["emr"])
+
+
+def test_verify_runs_in_the_robustness_application_and_is_cached(server, remote, client):
+    answers = [one.explain("linear", X[:2], "lime", verify=True).to_dict()["trust"] for one in (remote, remote, client)]
+    assert answers[0] == answers[1] == answers[2]
+    counts = [
+        metric(server, "whyserve_explain_seconds_count", service="robustness", cache=how) for how in ("miss", "hit")
+    ]
+    assert counts == [1, 1] and metric(server, "whyserve_model_evaluations_total", service="robustness") > 0
+    with grpc.insecure_channel(f"127.0.0.1:{listener(server)}") as channel:
+        for application in ("jobs", "robustness"):
+            with pytest.raises(grpc.RpcError) as caught:
+                worker_pb2_grpc.WorkerServiceStub(channel).Ping(
+                    worker_pb2.PingRequest(), metadata=[("application", application)]
+                )
+            assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+def test_a_job_runs_apart_at_the_lowest_priority_until_it_is_cancelled(server, remote):
+    process = at_work(server, job := remote.robustness(**ENDLESS))
+    busiest = max(process.threads(), key=lambda thread: thread.user_time)
+    assert process.nice() == os.getpriority(os.PRIO_PROCESS, busiest.id) == 19
+    assert remote.explain("network", X[:4], cache=False, verify=True).converged.all() and job.state == "running"
+    assert not any("hunter2" in " ".join(one.cmdline()) for one in descendants(server))
+    job.cancel()
+    eventually(lambda: not process.is_running() or process.status() == "zombie")
+    assert remote.robustness(**QUICK).result().check("emr1").passed
+
+
+@pytest.mark.parametrize("victim", ["the task", "the replica"])
+def test_a_job_finishes_after_its_process_is_killed(server, remote, victim):
+    process = at_work(server, job := remote.robustness(**SOME_SECONDS))
+    (process if victim == "the task" else descendants(server, "ServeReplica:jobs")[0]).kill()
+    assert job.result(120).check("emr1").samples >= 700 and job.to_dict()["attempts"] == 2
+
+
+def test_a_job_that_is_killed_every_time_fails_visibly(server, remote):
+    job = remote.robustness(**ENDLESS)
+    for attempt in (1, 2, 3):
+        at_work(server, job, attempt).kill()
+    with pytest.raises(whyserve.Internal, match="3 times"):
+        job.result(60)
+
+
+def test_a_job_outlives_a_crash_of_postgresql(server, remote, postgres):
+    at_work(server, job := remote.robustness(**SOME_SECONDS))
+    postgres.stop()
+    try:
+        with pytest.raises(whyserve.Unavailable, match="store"):
+            remote.robustness(**QUICK)
+        assert remote.explain("linear", X[:1], cache=False).exact.all()
+    finally:
+        postgres.start()
+    assert job.result(120).check("emr1").passed
+
+
+def test_the_command_shows_a_bar_on_a_terminal(server, tmp_path):
+    (tmp_path / "rows.json").write_text(json.dumps(X[:100].tolist()))
+    ours, theirs = pty.openpty()
+    command = [
+        sys.executable,
+        "-m",
+        "whyserve",
+        "robustness",
+        "network",
+        tmp_path / "rows.json",
+        "--address",
+        server.grpc,
+    ]
+    terminal = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, stderr=theirs, env=terminal) as process:
+        shown = b""
+        while b"emr" not in shown:
+            shown += os.read(ours, 4096)
+        assert b"%" in shown and "━".encode() in shown
+        process.send_signal(2)
+    os.close(ours), os.close(theirs)
+    with whyserve.connect(server.grpc) as remote:
+        assert process.returncode == 1 and remote.jobs()[0].state == "cancelled"
+
+
+def test_a_job_finishes_after_the_whole_server_is_killed(tmp_path):
+    repo = fill(tmp_path / "models")
+    with running_server(repo) as server, whyserve.connect(server.grpc) as remote:
+        process = at_work(server, running := remote.robustness(**SOME_SECONDS))
+        waiting = remote.robustness(**QUICK)
+        psutil.Process(server.process.pid).kill()
+    eventually(lambda: not process.is_running() or process.status() == "zombie")
+    with running_server(repo) as server, whyserve.connect(server.grpc) as remote:
+        assert [remote.job(job.id).result(120).check("emr1").passed for job in (waiting, running)] == [True, True]
