@@ -10,8 +10,8 @@ from pathlib import Path
 
 from whyserve.core.work import THREADS
 
-SUITES = ("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media")
-PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit")
+SUITES = ("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts")
+PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 
 
 def main() -> None:

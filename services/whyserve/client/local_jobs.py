@@ -65,14 +65,8 @@ class LocalJobs:
             except Exception as error:
                 future.set_exception(error)
 
-        thread = threading.Thread(target=run, daemon=True)  # a pool's thread would keep the program from ending
-        thread.start()
-
-        def stop() -> None:
-            work.cancel()
-            thread.join(5)
-
-        return future, stop
+        threading.Thread(target=run, daemon=True).start()  # a pool's thread would keep the program from ending
+        return future, work.cancel
 
     def close(self) -> None:
         """What has not ended is queued again, for a server or a later client."""

@@ -56,7 +56,7 @@ def pass_failures_on(finding: Finding, earlier: Iterable[Finding]) -> Finding:
 
 
 def assess(lab: Lab, explainers: Sequence[Explainer], names: Sequence[str], tell: Tell) -> Iterator[Finding]:
-    checks = [CHECKS[name] for name in names]
+    checks, lab.under_test = [CHECKS[name] for name in names], explainers
     plan = [
         (check, under_test)
         for check in checks

@@ -70,6 +70,7 @@ class Lab:
         self.metric, self.computed = metrics.choose(given.metric, given.top_k), 0
         self._models = Once(LRUCache(_KEPT_TWINS[model.card.modality]))
         self._kept: LRUCache[tuple[Any, ...], np.ndarray] = LRUCache(_KEPT_BYTES, lambda values: values.nbytes + 300)
+        self.under_test: Sequence[Explainer] = ()
         self.shared = Once()
         """What several checks work out alike."""
 

@@ -36,9 +36,13 @@ def _pattern_distance(lab: Lab, a: np.ndarray, b: np.ndarray) -> float:
 
 def randomization(lab: Lab, explainer: Explainer, draws: Sequence[int]) -> Iterable[Trial]:
     """The stage that changes the explanation least."""
-    stages = (_changed(lab, explainer, draws, subject=stage) for stage in rivals_of(lab).cascade())
-    trials = (compared(lab, pairs, lambda _, a, b: _pattern_distance(lab, a, b)) for pairs in stages)
-    return _worst((trial for some in trials for trial in some), -1).values()
+    trials = []
+    for stage in rivals_of(lab).cascade():
+        for other in lab.under_test if 0 in draws else ():  # each will need this twin, which is dear to build again
+            lab.explain([ask for _, ask in _changed(lab, other, draws, subject=stage).values()])
+        pairs = _changed(lab, explainer, draws, subject=stage)
+        trials += compared(lab, pairs, lambda _, a, b: _pattern_distance(lab, a, b))
+    return _worst(trials, -1).values()
 
 
 def input_shift(lab: Lab, explainer: Explainer, draws: Sequence[int]) -> list[Trial]:

@@ -1,6 +1,6 @@
 """The models that the global checks compare with: the caller's others, and twins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -31,7 +31,7 @@ class Rivals:
     def __init__(self, lab: Lab, others: Sequence[Model], gradients: bool) -> None:
         self._lab, self._others, self._gradients = lab, others, gradients
         self.divergences: dict[Subject, float] = {}
-        self.having, self.cascade = cache(self._having), cache(self._cascade)
+        self.having = cache(self._having)
 
     @cached_property
     def _divergence(self) -> Divergence:
@@ -88,11 +88,11 @@ class Rivals:
         names = {top: f"the top {top} of {count} layers" if top < count else "all weights" for top in tops}
         return [self._twin(f"{name} randomised", 0, top, 1.0) for top, name in names.items()]
 
-    def _cascade(self) -> list[Subject]:
+    def cascade(self) -> Iterator[Subject]:
         """A stage that leaves the model's outputs alike need not change an explanation."""
-        if stages := [stage for stage in self._stages if self.role(stage) == "distinct"]:
-            return stages
-        raise NotApplicable("random weights leave the model's outputs alike" if self._stages else _NO_WEIGHTS)
+        yield from (stage for stage in self._stages if self.role(stage) == "distinct")
+        if all(self.role(stage) != "distinct" for stage in self._stages):
+            raise NotApplicable("random weights leave the model's outputs alike" if self._stages else _NO_WEIGHTS)
 
     def _having(self, role: str) -> list[Subject]:
         found = [subject for subject in self._given if self.role(subject) == role]

@@ -5,7 +5,6 @@
 
 import contextlib
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -18,34 +17,40 @@ from whyserve.serving.engine import engine_version
 from whyserve.store.jobs import Claim, Jobs
 
 Start = Callable[[Claim], tuple[Future[Any], Callable[[], object]]]
-"""Sets `perform` going somewhere. It gives its future, and a way to stop it."""
+"""Sets `perform` going somewhere. It gives its future, and a way to end it by force."""
 
 _ENGINES = {"robustness": "robustness.job", "replay": "robustness.job"}
 _BEAT_SECONDS = 0.5
-_PROGRESS_SECONDS = 0.2
+_PROGRESS_SECONDS = 0.25
+_GRACE_SECONDS = 10
 
 
 def perform(models: Any, jobs: Jobs, claim: Claim, work: Work) -> None:
     """Records the result, or an error that another attempt would meet too. Any other error is raised."""
-    told = 0.0
+    latest, ended = (0.0, "starting"), threading.Event()
 
     def tell(progress: float, stage: str) -> None:
-        nonlocal told
-        if time.monotonic() - told > _PROGRESS_SECONDS:
-            told = time.monotonic()
-            with contextlib.suppress(Unavailable):
-                jobs.advance(claim, progress, stage)
+        nonlocal latest
+        latest = progress, stage
 
-    with work:
-        try:
-            engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
-            jobs.succeed(claim, engine.run(models, jobs.request(claim.id), engine_version(), work, tell))
-        except Cancelled:
-            return
-        except WhyserveError as error:
-            if error.reason == "STORE_UNAVAILABLE":
-                raise
-            jobs.fail(claim, error)
+    def watch() -> None:
+        while not ended.wait(_PROGRESS_SECONDS):
+            with contextlib.suppress(Unavailable):
+                if not jobs.advance(claim, *latest):
+                    work.cancel()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
+        jobs.succeed(claim, engine.run(models, jobs.request(claim.id), engine_version(), work, tell))
+    except Cancelled:
+        return
+    except WhyserveError as error:
+        if error.reason == "STORE_UNAVAILABLE":
+            raise
+        jobs.fail(claim, error)
+    finally:
+        ended.set()
 
 
 def attend(jobs: Jobs, start: Start, closing: threading.Event, job_id: str | None = None) -> bool:
@@ -53,13 +58,16 @@ def attend(jobs: Jobs, start: Start, closing: threading.Event, job_id: str | Non
     claim = jobs.claim(job_id)
     if claim is None:
         return False
-    future, stop = start(claim)
-    while wait([future], _BEAT_SECONDS).not_done:
+    future, end = start(claim)
+    held = True
+    while held and not closing.is_set() and wait([future], _BEAT_SECONDS).not_done:
         with contextlib.suppress(Unavailable):  # the work goes on; if another takes over, its result is refused
-            if closing.is_set() or not jobs.renew(claim):
-                stop()
-                jobs.release(claim)
-                return True
-    if error := future.exception():
+            held = jobs.renew(claim)
+    if not future.done():
+        with contextlib.suppress(Unavailable):
+            jobs.release(claim)  # the work stops when it sees that the job is no longer its own
+        if wait([future], _GRACE_SECONDS).not_done:
+            end()
+    elif error := future.exception():
         jobs.release(claim, "".join(traceback.format_exception(error)))
     return True

@@ -177,8 +177,8 @@ class Jobs:
         """False if the job has ended, or has passed to another."""
         return self._write(_change(_held(claim), lease_until=time.time() + limits.LEASE_SECONDS))
 
-    def advance(self, claim: Claim, progress: float, stage: str) -> None:
-        self._write(_change(_held(claim), progress=progress, stage=stage))
+    def advance(self, claim: Claim, progress: float, stage: str) -> bool:
+        return self._write(_change(_held(claim), progress=progress, stage=stage))
 
     def release(self, claim: Claim, trace: str | None = None) -> None:
         """Queues it again. Without the `trace` of a fault, the attempt does not count."""
