@@ -121,7 +121,7 @@ def test_cancelling_stops_the_work_and_lets_the_next_job_run(client):
     endless = client.robustness(**ENDLESS)
     eventually(lambda: endless.state == "running")
     quick = client.robustness(**QUICK)
-    with pytest.raises(whyserve.DeadlineExceeded, match="goes on"):
+    with pytest.raises(whyserve.DeadlineExceeded, match="still running"):
         endless.result(0.5)
     assert (endless.state, quick.state) == ("running", "queued") and client.explain("linear", X[:1]).exact.all()
     assert endless.cancel().state == "cancelled" and quick.result().check("emr1").passed

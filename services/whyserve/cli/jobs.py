@@ -1,6 +1,7 @@
 """`whyserve jobs`, and waiting for a job."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,8 +12,20 @@ from whyserve.core.jobs import STATES
 if TYPE_CHECKING:
     from whyserve.client.jobs import Job
 
+
+def _in_a_folder(context: click.Context, option: click.Parameter, file: str | None) -> str | None:
+    """Checked before the job, which may take long."""
+    if file and not Path(file).parent.is_dir():
+        raise click.BadParameter(f"there is no folder {Path(file).parent}")
+    return file
+
+
 html_option = click.option(
-    "--html", type=click.Path(dir_okay=False, writable=True), metavar="FILE", help="Also write the report as one page."
+    "--html",
+    type=click.Path(dir_okay=False, writable=True),
+    callback=_in_a_folder,
+    metavar="FILE",
+    help="Also write the report as one page.",
 )
 
 

@@ -9,6 +9,7 @@ from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs
 from whyserve.cli.jobs import follow, html_option, show_result
 from whyserve.cli.options import client_options, explained_options, open_client, together
 from whyserve.core.checks import CHECKS, Settings
+from whyserve.core.errors import DeadlineExceeded
 
 _setting_options = together(
     *(
@@ -91,7 +92,7 @@ def robustness(
             return display.show_json(job.to_dict()) if as_json else click.echo(job.id)
         try:
             report = follow(job, timeout)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, DeadlineExceeded):
             job.cancel()
             raise
     return show_result(report, as_json, html)

@@ -97,7 +97,7 @@ class Job(Generic[T]):
             if on_progress:
                 on_progress(job.progress, job.stage or job.state)
             if job.state in OPEN and time.monotonic() >= deadline:
-                raise DeadlineExceeded("DEADLINE_EXCEEDED", f"job {self.id} is still {job.state}, and goes on")
+                raise DeadlineExceeded("DEADLINE_EXCEEDED", f"job {self.id} was still {job.state} when the time was up")
         return self._line.read(self._message)
 
     def to_dict(self) -> dict[str, Any]:

@@ -128,9 +128,10 @@ class Gateway:
 
     async def _report(self, up: dict[str, bool]) -> None:
         states = {DESCRIPTORS[service].full_name: is_up for service, is_up in {"catalog": True, **up}.items()}
-        for name, is_up in {**states, "": all(up.values())}.items():
+        ready = all(up[service] for service in SERVICES)  # a job can wait for its runner
+        for name, is_up in {**states, "": ready}.items():
             await self._health.set(name, _Status.SERVING if is_up else _Status.NOT_SERVING)
-        (self.ready.set if all(up.values()) else self.ready.clear)()
+        (self.ready.set if ready else self.ready.clear)()
 
     async def _is_up(self, service: Service) -> bool:
         kinds = {False, self._media and service in EAGER}

@@ -1,7 +1,6 @@
 """The public gRPC services."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,18 +10,14 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import grpc
-from google.protobuf import message_factory
-from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError
 
 from whyserve.core.api import DESCRIPTORS
-from whyserve.core.errors import Internal, InvalidArgument, WhyserveError
-from whyserve.core.status import to_status
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
 from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
 from whyserve.gateway.dispatch import Dispatcher
+from whyserve.gateway.handlers import handler
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.repeats import Repeats
@@ -34,8 +29,6 @@ from whyserve.v1 import attribution_pb2, inference_pb2, jobs_pb2
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Call)
-_LARGE = 2**16  # bytes of a request from which its decoding leaves the event loop
-log = logging.getLogger(__name__)
 
 
 class Services:
@@ -174,54 +167,7 @@ class Services:
         }
         for service, descriptor in DESCRIPTORS.items():
             handlers = {
-                method.name: self._handler(service, method, calls[method.name]) for method in descriptor.methods
+                method.name: handler(self._metrics, service, method, calls[method.name])
+                for method in descriptor.methods
             }
             server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(descriptor.full_name, handlers)])
-
-    def _handler(
-        self, service: str, method: MethodDescriptor, call: Callable[[Any, bool], Any]
-    ) -> grpc.RpcMethodHandler:
-        """The one place where errors become statuses and calls are counted."""
-        request_class, rpc = message_factory.GetMessageClass(method.input_type), method.name
-
-        async def guarded(answer: Callable[[Any, bool], Awaitable[Any]], raw: bytes, context: Any) -> Any:
-            status = "OK"
-            try:
-                return await answer(request_class.FromString(raw), len(raw) > _LARGE)
-            except asyncio.CancelledError:
-                remaining = context.time_remaining()
-                status = "DEADLINE_EXCEEDED" if remaining is not None and remaining < 0.05 else "CANCELLED"
-                raise
-            except Exception as raised:
-                error = _as_error(raised, rpc)
-                status = error.code.name
-            finally:
-                self._metrics.requests(service, rpc, status).inc()
-            await context.abort_with_status(to_status(error))
-            return None
-
-        async def unary(raw: bytes, context: Any) -> bytes:
-            return (await guarded(call, raw, context)).SerializeToString()
-
-        async def stream(raw: bytes, context: Any) -> None:
-            async def send_all(request: Any, large: bool) -> None:
-                async with aclosing(call(request, large)) as messages:
-                    async for message in messages:
-                        await context.write(message.SerializeToString())
-
-            await guarded(send_all, raw, context)
-
-        return (
-            grpc.unary_stream_rpc_method_handler(stream)
-            if method.server_streaming
-            else grpc.unary_unary_rpc_method_handler(unary)
-        )
-
-
-def _as_error(raised: Exception, rpc: str) -> WhyserveError:
-    if isinstance(raised, WhyserveError):
-        return raised
-    if isinstance(raised, DecodeError):
-        return InvalidArgument("MALFORMED_REQUEST", f"the message is no valid {rpc}Request")
-    log.error("%s failed", rpc, exc_info=raised)
-    return Internal("INTERNAL", "the gateway failed; its log has the details")

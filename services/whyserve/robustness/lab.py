@@ -1,6 +1,7 @@
 """What one assessment's checks share: its inputs, its tolerances, and every explanation made so far."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -21,7 +22,6 @@ from whyserve.robustness.explainers import Explainer
 from whyserve.robustness.spaces.base import Random, Space
 
 _KEPT_BYTES = 256 * 2**20
-_KEPT_TWINS = {"table": 16, "image": 3, "text": 3}
 _ROWS_BYTES = 64 * 2**20
 _FLOOR = 2**0.5 / 4
 
@@ -31,7 +31,7 @@ class Subject:
     """A model to explain. A twin is built when it is needed, since a few of a deep network's fill the memory."""
 
     name: str
-    build: Callable[[], Model]
+    model: Model | Callable[[], Model]
     translate: Callable[[np.ndarray], np.ndarray] = np.asarray
     """From the checked model's rows to its own."""
 
@@ -66,11 +66,13 @@ class Lab:
     ) -> None:
         self.model, self.output, self.seed, self.work, self._target = model, output, seed, work, target
         self.space = space = model.prepared.get("space", lambda: _space_of(model))
-        self.own = Subject(model.card.ref, lambda: model)
+        self.own = Subject(model.card.ref, model)
         self.metric, self.computed = metrics.choose(given.metric, given.top_k), 0
-        self._models = Once(LRUCache(_KEPT_TWINS[model.card.modality]))
+        self._twins: dict[Subject, Model] = {}
+        self._building = threading.Lock()
         self._kept: LRUCache[tuple[Any, ...], np.ndarray] = LRUCache(_KEPT_BYTES, lambda values: values.nbytes + 300)
         self.under_test: Sequence[Explainer] = ()
+        """A whole report's methods."""
         self.shared = Once()
         """What several checks work out alike."""
 
@@ -158,7 +160,14 @@ class Lab:
         return (self.summed(values, draw) / self.summed(np.ones_like(values), draw))[self.parts(draw)]
 
     def model_of(self, subject: Subject) -> Model:
-        return self.model if subject is self.own else self._models.get(subject, subject.build)
+        if isinstance(subject.model, Model):
+            return subject.model
+        with self._building:
+            if subject not in self._twins:
+                if len(self._twins) >= self.space.KEPT_TWINS:
+                    self._twins.clear()
+                self._twins[subject] = subject.model()
+            return self._twins[subject]
 
     def run(self, rows: np.ndarray, subject: Subject | None = None) -> np.ndarray:
         """Native scores."""
@@ -201,7 +210,7 @@ class Lab:
         if self.model.card.modality == "table":
             self.work.each(compute, list(batches))
         else:  # one batch fills the device
-            for batch in sorted(batches, key=lambda batch: batch[0].name):
+            for batch in batches:
                 compute(batch)
         for batch, rows in batches.items():
             self._kept.update({(batch, name): found[batch, name] for name in rows})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from whyserve.robustness.trials import NotApplicable
 from whyserve.robustness.weights import Weights, weights_of
 
 _STAGES = 8
-_SIMILAR_TWINS = 2
 _NOISE = [0.1 / 2**halvings for halvings in range(10)]
 _NO_WEIGHTS = "the model has no weights that a twin could change"
 
@@ -61,9 +61,7 @@ class Rivals:
 
     @cached_property
     def _given(self) -> list[Subject]:
-        return [
-            Subject(one.card.ref, partial(_itself, one), partial(_translate, self._lab, one)) for one in self._others
-        ]
+        return [Subject(one.card.ref, one, partial(_translate, self._lab, one)) for one in self._others]
 
     def _twin(self, what: str, number: int, top: int, share: float) -> Subject:
         build = partial(self._weights.twin, (self._lab.seed, number), top, share)
@@ -97,17 +95,13 @@ class Rivals:
     def _having(self, role: str) -> list[Subject]:
         found = [subject for subject in self._given if self.role(subject) == role]
         if not found and self._weights.layers:
-            ends = dict.fromkeys([self._stages[0], self._stages[-1]])
-            twins = map(self._noisy, range(1, 1 + _SIMILAR_TWINS)) if role == "similar" else ends
-            found = [twin for twin in twins if self.role(twin) == role]
+            count = self._lab.space.TWINS
+            twins = map(self._noisy, range(1, 1 + count)) if role == "similar" else self._stages
+            found = list(islice((twin for twin in twins if self.role(twin) == role), count))
         if not found:
             cause = f"no twin is {role}" if self._weights.layers else _NO_WEIGHTS
             raise NotApplicable(f"{cause}; give a {role} model in other_models")
         return found
-
-
-def _itself(model: Model) -> Model:
-    return model
 
 
 def rivals_of(lab: Lab, others: Sequence[Model] = (), gradients: bool = False) -> Rivals:

@@ -7,6 +7,7 @@ The shift is about as large as the values, and all that the model knows of its i
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -39,27 +40,24 @@ def _column_shifts(values: np.ndarray) -> np.ndarray:
     return 2 ** np.ceil(np.log2(np.where(sizes > 0, sizes, 1))) * np.resize([1, -1], len(sizes))
 
 
-def _of_features(model: TableModel) -> tuple[Model, Any]:
+def _of_features(model: TableModel) -> Model:
     """A gradient method meets a pipeline's network, and takes its baseline there."""
     encoder = model.predictor.encoder
     shift = _column_shifts(encoder(model.reference.background))
     twin = _networks().undoing(model, shift)
     twin.predictor = replace(twin.predictor, encoder=_Wrapped(encoder, lambda *given: encoder(*given) + shift))
-    return twin, 0.0
+    return twin
 
 
-def _of_columns(model: TableModel, space: Tables) -> tuple[Model, Any]:
+def _of_columns(model: TableModel, shift: np.ndarray) -> Model:
     encoder, reference = model.predictor.encoder, model.reference
-    shift = _column_shifts(space.examples) * space.numeric
-    if not shift.any():
-        raise NotApplicable("no column holds numbers to shift")
     undoing: Any = _Wrapped(encoder, lambda rows, *rest: encoder(rows - shift, *rest))
     moved = replace(reference, rows=reference.rows + shift, background=reference.background + shift)
-    return model.twin(predictor=replace(model.predictor, encoder=undoing), reference=moved), shift
+    return model.twin(predictor=replace(model.predictor, encoder=undoing), reference=moved)
 
 
-def _of_pixels(model: Any, examples: np.ndarray) -> tuple[Model, Any]:
-    shift, image = float(_column_shifts(examples.reshape(-1, 1))[0]), model.card.image
+def _of_pixels(model: Any, shift: float) -> Model:
+    image = model.card.image
     if model.scorer.network:
         twin = _networks().undoing(model, np.full(image.shape, shift))
     else:
@@ -69,22 +67,27 @@ def _of_pixels(model: Any, examples: np.ndarray) -> tuple[Model, Any]:
         mean = tuple((np.array(steps.mean) - shift * np.array(steps.std)).tolist())
         image = image.model_copy(update={"preprocessing": steps.model_copy(update={"mean": mean})})
         twin.card = model.card.model_copy(update={"image": image})
-    return twin, shift
+    return twin
 
 
 def shifted(lab: Lab, gradients: bool) -> Subject:
-    """It stays with the model, since every quick check needs it."""
+    """A quick check's twin stays with the model, since the next needs it too."""
     model, space = lab.model, lab.space
-
-    def build() -> Subject:
-        if isinstance(model, TableModel) and isinstance(space, Tables):
-            twin, shift = _of_features(model) if gradients else _of_columns(model, space)
-        elif model.card.image:
-            twin, shift = _of_pixels(model, space.examples)
-        elif gradients:
-            twin, shift = _networks().with_shifted_embeddings(model), 0.0
-        else:
-            raise NotApplicable("this method sees only words, which cannot be shifted")
-        return Subject(f"{model.card.ref} with shifted inputs", lambda: twin, lambda rows: rows + shift)
-
-    return model.prepared.get(("shifted", gradients and not model.card.image), build)
+    shift: Any = 0.0
+    if isinstance(model, TableModel) and isinstance(space, Tables) and gradients:
+        build = partial(_of_features, model)
+    elif isinstance(model, TableModel) and isinstance(space, Tables):
+        shift = model.prepared.get("shift", lambda: _column_shifts(space.examples) * space.numeric)
+        if not shift.any():
+            raise NotApplicable("no column holds numbers to shift")
+        build = partial(_of_columns, model, shift)
+    elif model.card.image:
+        shift = model.prepared.get("shift", lambda: float(_column_shifts(space.examples.reshape(-1, 1))[0]))
+        build = partial(_of_pixels, model, shift)
+    elif gradients:
+        build = partial(_networks().with_shifted_embeddings, model)
+    else:
+        raise NotApplicable("this method sees only words, which cannot be shifted")
+    key, name = ("shifted", build.func), f"{model.card.ref} with shifted inputs"
+    twin = partial(model.prepared.get, key, build, keep=not lab.under_test)
+    return lab.shared.get(key, lambda: Subject(name, twin, lambda rows: rows + shift))

@@ -27,6 +27,9 @@ class Space:
     """Neighbours to try at once."""
     SEARCHED: ClassVar = 0
     """Neighbours among which to look for one with another output."""
+    TWINS: ClassVar = 1
+    """Similar ones, and as many distinct ones."""
+    KEPT_TWINS: ClassVar = 1
     BY_PATTERN: ClassVar = True
     """Whether people read an explanation by its pattern alone, as they do a heat map."""
 

@@ -20,6 +20,7 @@ class Tables(Space):
     """
 
     BATCH, PROBE_BATCH, SAMPLES, CANDIDATES, SEARCHED, BY_PATTERN = 32, 16, 384, 4, 32, False
+    TWINS, KEPT_TWINS = 2, 12
 
     def __init__(self, model: TableModel) -> None:
         super().__init__(model)
