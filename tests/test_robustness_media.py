@@ -122,3 +122,12 @@ def test_verify_on_images_and_texts(client, add):
     assert client.explain(pictures, PIXELS[:1], "integrated_gradients", verify=True)[0].verdict == "not_robust"
     assert client.explain(pictures, PIXELS[:1], "lrp", verify=True)[0].trust.check("emr1").passed
     assert client.explain(texts, TEXTS[:1], "saliency", verify=True)[0].trust.check("input_shift").passed
+
+
+def test_a_text_model_is_compared_with_one_that_takes_fewer_tokens(client, add):
+    short = tokenizer()
+    short.model_max_length = 30
+    own, other = (add(reader(), TEXTS, preprocessing=words) for words in (tokenizer(), short))
+    report = client.robustness(own, TEXTS, ["saliency"], ["global_emr1"], [other]).result()
+    assert client.model(other).row_width == 60 and report.models[0]["role"] == "similar"
+    assert report.check("global_emr1").passed and report.check("global_emr1").scores.max() < 1e-4

@@ -1,9 +1,10 @@
-"""Repositories that earlier releases wrote. Never write them anew: users hold files just like them.
+"""Repositories and stores that earlier releases wrote. Never write them anew: users hold files just like them.
 
-Each folder's expected.json has rows, and the scores that the original models gave them.
+A repository's expected.json has rows, and the scores that the original models gave them.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,18 @@ def test_format_2_opens_whole(repo, client):
         if "gradients" in expected:
             explained = client.explain(ref, inputs[:1], "saliency", target_index=0, sign="signed")
             np.testing.assert_allclose(explained.values[0], expected["gradients"], atol=1e-5)
+
+
+def test_store_1_opens_whole(tmp_path):
+    """It holds a finished job and a waiting one, both about format 1's models."""
+    expected = json.loads((STORED / "store-1/expected.json").read_text())
+    copy = shutil.copy(STORED / "store-1/store.sqlite", tmp_path)
+    with whyserve.local(STORED / "format-1", store=f"sqlite:///{copy}") as client:
+        assert [(job.id, job.state) for job in client.jobs()] == [
+            (expected[state], state) for state in ("queued", "succeeded")
+        ]
+        report = client.job(expected["succeeded"]).result()
+        assert (report.model, report.verdict) == (expected["model"], expected["verdict"]) and "<svg" in report.to_html()
+        assert [check.scores.tolist() for check in report.checks] == expected["scores"]
+        finished = client.job(expected["queued"]).result()
+        assert sorted(finished.checks[0].scores) == pytest.approx(sorted(report.check("compactness", "shap").scores))

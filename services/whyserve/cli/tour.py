@@ -5,6 +5,7 @@ from pathlib import Path
 
 import whyserve
 from whyserve.cli import display
+from whyserve.cli.jobs import follow
 from whyserve.demo import loans
 from whyserve.serving.background import running_server
 
@@ -54,6 +55,10 @@ def run(folder: Path) -> None:
         display.say()
         display.show_summary(summary, top=6)
         summary.plot(folder / "summary.png")
-    display.say(f"\nThe plots and the models are in {folder}/. To go on:")
+        display.say("\nCan these explanations be trusted? Checking SHAP and occlusion on the test applications…")
+        report = follow(client.robustness("loans-trees", test, ["shap", "occlusion"]), None)
+        report.to_html(folder / "robustness.html")
+        display.say(f"Verdict: {report.verdict}. {report.summary}", "bold")
+    display.say(f"\nThe plots, the robustness report and the models are in {folder}/. To go on:")
     display.say(f"  whyserve serve --repo {repo}")
     display.say(f"  whyserve explain loans-network {folder / 'applicant.csv'} --method lime")
