@@ -16,7 +16,7 @@ from servers import ENDLESS, QUICK, X, descendants, eventually, fill, listener, 
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
 from whyserve.serving.background import running_server
 
-SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 700}
+SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 1200}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def remote(server):
 def at_work(server, job, attempt=1):
     """The process that runs the job, once it has begun."""
     eventually(lambda: " of " in job.stage and job.to_dict()["attempts"] == attempt)
-    (process,) = (one for one in descendants(server, "run_job") if one.status() != "zombie")
+    (process,) = descendants(server, "run_job")
     return process
 
 
@@ -93,7 +93,7 @@ def test_a_job_runs_apart_at_the_lowest_priority_until_it_is_cancelled(server, r
 def test_a_job_finishes_after_its_process_is_killed(server, remote, victim):
     process = at_work(server, job := remote.robustness(**SOME_SECONDS))
     (process if victim == "the task" else descendants(server, "ServeReplica:jobs")[0]).kill()
-    assert job.result(120).check("emr1").samples >= 700 and job.to_dict()["attempts"] == 2
+    assert job.result(120).check("emr1").samples >= 1200 and job.to_dict()["attempts"] == 2
 
 
 def test_a_job_that_is_killed_every_time_fails_visibly(server, remote):
@@ -130,7 +130,9 @@ def test_the_command_shows_a_bar_on_a_terminal(server, tmp_path):
         server.grpc,
     ]
     terminal = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, stderr=theirs, env=terminal) as process:
+    with subprocess.Popen(
+        [*command, "--min-samples", "20000"], stdout=subprocess.PIPE, stderr=theirs, env=terminal
+    ) as process:
         shown = b""
         while b"emr" not in shown:
             shown += os.read(ours, 4096)

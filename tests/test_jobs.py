@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -127,9 +126,7 @@ def test_cancelling_stops_the_work_and_lets_the_next_job_run(client):
     assert endless.cancel().state == "cancelled" and quick.result().check("emr1").passed
     with pytest.raises(whyserve.Cancelled):
         endless.result()
-    spent = time.process_time()
-    time.sleep(0.5)
-    assert time.process_time() - spent < 0.25
+    eventually(lambda: not any(thread.name.endswith("(run)") for thread in threading.enumerate()))
 
 
 def test_closing_a_client_queues_its_job_for_the_next(repo, url, monkeypatch):
@@ -203,4 +200,4 @@ while "of" not in job.stage:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
-    assert Jobs(Store(repo, url)).page("", 1, "")[0].state in ("running", "queued")
+    assert Jobs(Store(repo, url)).page("", 1, "")[0].state == "queued"

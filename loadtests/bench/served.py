@@ -74,11 +74,13 @@ def run(repo: Path) -> None:
 
     def show_hits(where: str, address: str) -> None:
         """The gateway remembers its response to a small request that keeps coming; the second run defeats that."""
+        distinct = np.random.default_rng(0).normal(size=(50_000, 30))  # by occlusion: as large, and sooner cached
         show(f"whyserve, hits in {where}, 200 rows in turn", load(address, requests(True)), empty, 0.5)
         with whyserve.connect(address) as client:
-            client.explain(name, case.data[:3000], "shap", 1)
-        many = [explain_request(name, row, None, {"method": "shap", "target": 1}) for row in case.data[:3000]]
-        show("the same, 3,000 rows in turn", load(address, [one.SerializeToString() for one in many]), empty, 0.5)
+            for rows in np.split(distinct, 50):
+                client.explain(name, rows, "occlusion", 1)
+        many = [explain_request(name, row, None, {"method": "occlusion", "target": 1}) for row in distinct]
+        show("the same, 50,000 rows in turn", load(address, [one.SerializeToString() for one in many]), empty, 0.5)
 
     heading(f"Served SHAP, {case.title}, {CALLERS} callers", "server", "requests a second", "median latency", "ratio")
     torch.save((case.model, case.background), file := repo / "plain.pt")

@@ -1,5 +1,6 @@
 """The in-process client's jobs. It runs those that it starts or waits for, one at a time, on threads."""
 
+import atexit
 import contextlib
 import threading
 import time
@@ -23,6 +24,7 @@ class LocalJobs:
         self._calls = JobCalls(models.repository, self._jobs)
         self._turn, self._closing = threading.Lock(), threading.Event()
         self._threads: dict[str, threading.Thread] = {}
+        atexit.register(self.close)  # a thread that Python ends inside a model's C++ would abort the program
 
     def answer(self, name: str, request: Any, work: Work) -> Any:
         if name in self._calls.starting:
@@ -70,6 +72,7 @@ class LocalJobs:
 
     def close(self) -> None:
         """What has not ended is queued again, for a server or a later client."""
+        atexit.unregister(self.close)
         self._closing.set()
         for thread in list(self._threads.values()):
             thread.join()

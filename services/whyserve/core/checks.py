@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from whyserve.core import limits
-from whyserve.core.card import ModelCard
 from whyserve.core.columns import Frozen
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, describe_invalid, quote
 from whyserve.core.params import Positive
+
+if TYPE_CHECKING:
+    from whyserve.core.card import ModelCard
 
 CAVEAT = "Consistency is necessary for trust. It does not prove an explanation right."
 STATUSES = ("passed", "failed", "undecided", "not_applicable", "skipped")
@@ -119,7 +121,7 @@ class Settings(Frozen):
     )
 
     @staticmethod
-    def parse(given: Mapping[str, Any], card: ModelCard) -> "Settings":
+    def parse(given: Mapping[str, Any], card: "ModelCard") -> "Settings":
         try:
             settings = Settings.model_validate(given)
         except ValidationError as error:
@@ -151,7 +153,7 @@ def choose_checks(names: Iterable[str]) -> list[str]:
     return [name for name in CHECKS if name in chosen]
 
 
-def default_methods(cards: Iterable[ModelCard]) -> dict[str, dict[str, Any]]:
+def default_methods(cards: Iterable["ModelCard"]) -> dict[str, dict[str, Any]]:
     """Two with one goal that all the models support, and whose baselines move with the input."""
     first, *others = cards
     usable = set(first.methods).intersection(*(card.methods for card in others))
@@ -161,7 +163,7 @@ def default_methods(cards: Iterable[ModelCard]) -> dict[str, dict[str, Any]]:
     return dict([choice for choice in _PREFERRED[first.modality] if choice[0] in usable][:2]) or {"": {}}
 
 
-def require_examples(card: ModelCard) -> None:
+def require_examples(card: "ModelCard") -> None:
     if card.modality == "table" and card.reference_rows < 2:
         message = (
             f"{card.ref} has no reference rows to tell similar inputs from distinct ones; add it again with --data"

@@ -4,6 +4,7 @@ The cache is still asked every time: a response is reused only for the very same
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from cachetools import FIFOCache
@@ -13,6 +14,7 @@ from whyserve.v1.attribution_pb2 import ExplainResponse
 
 _REQUESTS = 2048
 _BYTES = 4096  # of a request and its records together
+_ADMIT_ONE_IN = 16  # once it is full; else requests that never come again would pay for evicting each other
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Repeats:
 
     def __init__(self) -> None:
         self._known: FIFOCache[bytes, Repeat] = FIFOCache(_REQUESTS)
+        self._offers = count()
 
     def find(self, request: bytes) -> Repeat | None:
         return self._known.get(request)
 
     def remember(self, request: bytes, call: ExplainCall, records: np.ndarray, response: ExplainResponse) -> None:
-        if len(request) + records.nbytes < _BYTES:
+        has_room = len(self._known) < _REQUESTS or not next(self._offers) % _ADMIT_ONE_IN
+        if has_room and len(request) + records.nbytes < _BYTES:
             self._known[request] = Repeat(call, response.provenance.engine_version, records.tobytes(), response)

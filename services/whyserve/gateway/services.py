@@ -52,7 +52,7 @@ class Services:
         return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
     async def _open(self, kind: Callable[[Repository, Any, Work], C], request: Any, large: bool) -> C:
-        inputs = getattr(request, "request", request).inputs
+        inputs = (request.request if "request" in request.DESCRIPTOR.fields_by_name else request).inputs
         with Work() as work:
             if inputs.WhichOneof("kind") in ("table", None):
                 return await self._run(large, False, kind, self._repository, request, work)

@@ -1,5 +1,8 @@
 """A stored request, run to its report or its replayed counter-example."""
 
+from collections.abc import Sequence
+from contextlib import closing
+
 import numpy as np
 from google.protobuf import json_format
 
@@ -62,6 +65,38 @@ def _replay(lab: Lab, explainers: list[Explainer], check: pb.Check, positions: n
     raise FailedPrecondition("NOT_REPRODUCED", "this release's engines no longer draw that sample; make a new report")
 
 
+def _report(
+    lab: Lab, explainers: list[Explainer], names: Sequence[str], positions: np.ndarray, tell: Tell
+) -> pb.RobustnessReport:
+    card, rivals = lab.model.card, rivals_of(lab)
+    findings, checks = [], []
+    for finding in assess(lab, explainers, names, tell):
+        findings.append(finding)
+        checks.append(_check(lab, finding, positions))
+        finding.worst = None  # an image's holds a whole batch in memory
+    verdict = judge(findings, explainers, len(lab.rows), lab.complete, lab.settings.rate)
+    return pb.RobustnessReport(
+        verdict=verdict.word,
+        summary=verdict.summary,
+        needs=verdict.needs,
+        robust_methods=verdict.methods,
+        checks=checks,
+        model=card.ref,
+        digest=card.digest,
+        methods=[pb.MethodChoice(name=one.name, params=one.params) for one in explainers],
+        settings=lab.settings.model_dump(),
+        seed=lab.seed,
+        output=lab.output,
+        feature_names=[feature.name for feature in card.features],
+        models=[
+            pb.ComparedModel(name=one.name, divergence=far, role=rivals.role(one))
+            for one, far in rivals.divergences.items()
+        ],
+        inputs=len(lab.rows),
+        explanations=lab.computed,
+    )
+
+
 def run(
     models: LoadedModels, stored: bytes, engine: str, work: Work, tell: Tell
 ) -> pb.RobustnessReport | pb.CounterExample:
@@ -86,37 +121,11 @@ def run(
     target = request.target_index if request.HasField("target_index") else None
     settings = Settings.parse(json_format.MessageToDict(request.settings), card)
     lab = Lab(model, decoded.rows[usable], target, request.output, request.seed, settings, work)
-    positions = usable[lab.positions]
-    rivals = rivals_of(lab, others, any(one.method.needs_gradients for one in explainers))
-    if assessment.HasField("replay"):
-        return _replay(lab, explainers, assessment.replay, positions)
-
-    findings, checks = [], []
-    for finding in assess(lab, explainers, request.checks, tell):
-        findings.append(finding)
-        checks.append(_check(lab, finding, positions))
-        finding.worst = None  # an image's holds a whole batch in memory
-    verdict = judge(findings, explainers, len(lab.rows) if lab.complete else len(usable), lab.settings.rate)
-    return pb.RobustnessReport(
-        verdict=verdict.word,
-        summary=verdict.summary,
-        needs=verdict.needs,
-        robust_methods=verdict.methods,
-        checks=checks,
-        model=card.ref,
-        digest=card.digest,
-        methods=[pb.MethodChoice(name=one.name, params=one.params) for one in explainers],
-        settings=lab.settings.model_dump(),
-        seed=request.seed,
-        target="" if target is None else card.labels[target],
-        output=request.output,
-        engine_version=engine,
-        feature_names=[feature.name for feature in card.features],
-        models=[
-            pb.ComparedModel(name=one.name, divergence=far, role=rivals.role(one))
-            for one, far in rivals.divergences.items()
-        ],
-        inputs=len(lab.rows),
-        explanations=lab.computed,
-        errors=report(decoded.errors),
-    )
+    rivals_of(lab, others, any(one.method.needs_gradients for one in explainers))
+    with closing(lab):
+        if assessment.HasField("replay"):
+            return _replay(lab, explainers, assessment.replay, usable[lab.positions])
+        made = _report(lab, explainers, request.checks, usable[lab.positions], tell)
+    made.engine_version, made.target = engine, "" if target is None else card.labels[target]
+    made.errors.extend(report(decoded.errors))
+    return made

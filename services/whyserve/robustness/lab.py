@@ -107,6 +107,11 @@ class Lab:
         """With the defaults filled in: those for models, once models are compared."""
         self.settle(defaults)
 
+    def close(self) -> None:
+        """Frees the twins and explanations now. The lab itself waits for the cycle collector."""
+        self._twins.clear()
+        self._kept.clear()
+
     def settle(self, defaults: dict[str, Any]) -> None:
         """Fills in settings that the caller left open."""
         self.settings = self.settings.model_copy(

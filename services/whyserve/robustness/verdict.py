@@ -30,12 +30,14 @@ def _failures(findings: Sequence[Finding]) -> str:
     return "".join(f"{names} failed {', '.join(checks)}. " for names, checks in failed.items())
 
 
-def judge(findings: Sequence[Finding], explainers: Sequence[Explainer], inputs: int, rate: float) -> Verdict:
+def judge(
+    findings: Sequence[Finding], explainers: Sequence[Explainer], inputs: int, all_inputs: bool, rate: float
+) -> Verdict:
     """Robust takes a pair of methods that passes all. Not robust takes a failure, and no pair that still could."""
     deciding = [finding for finding in findings if finding.check.decides]
     left_out = [name for name in REQUIRED if all(finding.check.name != name for finding in deciding)]
     lacks = [f"run {', '.join(left_out)} too"] * bool(left_out)
-    if inputs < (fewest := math.ceil(round(1 / rate, 9))):
+    if inputs < (fewest := math.ceil(round(1 / rate, 9))) and all_inputs:
         lacks.append(f"give at least {fewest} different inputs, not {inputs}: one alone must not outweigh the rate")
     robust, hopeful = dict[str, None](), []
     for pair in combinations(explainers, 2):
