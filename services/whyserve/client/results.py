@@ -48,6 +48,8 @@ def plain(value: Any) -> Any:
     """A value as JSON can hold it, with None for NaN."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, float):  # nearly all of a large result
+        return value if math.isfinite(value) else None
     if hasattr(value, "to_dict"):
         return value.to_dict()
     if is_dataclass(value) and not isinstance(value, type):
@@ -56,7 +58,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value
 
 
 class _Result:

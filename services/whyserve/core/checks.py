@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import Field, ValidationError
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from whyserve.core.card import ModelCard
 
 CAVEAT = "Consistency is necessary for trust. It does not prove an explanation right."
-STATUSES = ("passed", "failed", "undecided", "not_applicable", "skipped")
 Status = Literal["passed", "failed", "undecided", "not_applicable", "skipped"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)

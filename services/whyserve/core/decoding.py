@@ -200,6 +200,11 @@ def report(errors: RowErrors) -> list[pb.InputError]:
     ]
 
 
+def raise_first(errors: RowErrors, field: str = "inputs") -> None:
+    if errors:
+        raise at_row(min(errors), errors[min(errors)], field)
+
+
 def at_row(row: int, error: WhyserveError, field: str = "inputs") -> WhyserveError:
     """A row's error as the error of its whole call."""
     return type(error)(error.reason, f"{field}[{row}]: {error.message}", f"{field}[{row}]")

@@ -3,11 +3,11 @@
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.checks import Settings, choose_checks, default_methods, require_examples
-from whyserve.core.decoding import at_row
+from whyserve.core.decoding import raise_first
 from whyserve.core.errors import InvalidArgument, listing
 from whyserve.core.params import conflict
 from whyserve.core.work import Work
-from whyserve.gateway.plans import ExplainRequest, find_target, make_plan, read_struct
+from whyserve.gateway.plans import ExplainRequest, fixed_target, make_plan, read_struct
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.inputs import decode
 from whyserve.models.repository import Repository, Version
@@ -47,8 +47,7 @@ def _check_methods(versions: list[Version], request: pb.AssessRobustnessRequest,
         if choice.HasField("baseline"):
             asked.baseline.SetInParent()
             given = decode(versions[0], choice.baseline, 0, work, "baseline")
-            for at, error in given.errors.items():
-                raise at_row(at, error, "baseline")
+            raise_first(given.errors, "baseline")
             if len(given.rows) != 1:
                 raise conflict("baseline", f"give one for all inputs; got {len(given.rows)}")
         for version in versions:
@@ -74,14 +73,11 @@ def prepare(repository: Repository, asked: pb.AssessRobustnessRequest, work: Wor
     assessment.digests.extend(own.digest for own in cards)
     request.checks[:] = choose_checks(request.checks)
     request.output = request.output or _common_output(cards)
-    target = find_target(card, request)
-    if target is None and card.task != "multiclass":
-        target = card.labels.index(card.positive_class or card.labels[0])
-    if target is not None:
+    if (target := fixed_target(card, request)) is not None:
         request.target_index = target
     Settings.parse(read_struct(request.settings, "settings"), card)
     _check_methods(versions, request, work)
     decoded = decode(versions[0], request.inputs, 0, work)
-    if decoded.errors and (not request.skip_bad_inputs or len(decoded.errors) == len(decoded.rows)):
-        raise at_row(min(decoded.errors), decoded.errors[min(decoded.errors)])
+    if not request.skip_bad_inputs or len(decoded.errors) == len(decoded.rows):
+        raise_first(decoded.errors)
     return card.ref, assessment

@@ -11,7 +11,7 @@ import numpy as np
 
 from whyserve.core import limits, overlays
 from whyserve.core.card import ModelCard
-from whyserve.core.decoding import RowErrors, at_row, report
+from whyserve.core.decoding import RowErrors, raise_first, report
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.params import conflict
 from whyserve.core.task import ALGORITHMS, HEAD, Slot, Task
@@ -192,8 +192,7 @@ class ExplainCall(Call):
 
 
 def _with_baselines(inputs: Decoded, baselines: Decoded) -> Decoded:
-    if baselines.errors:
-        raise at_row(min(baselines.errors), baselines.errors[min(baselines.errors)], "baseline")
+    raise_first(baselines.errors, "baseline")
     if len(baselines.rows) not in (1, len(inputs.rows)):
         raise conflict(
             "baseline", f"give one, or one for each of the {len(inputs.rows)} inputs; got {len(baselines.rows)}"

@@ -86,3 +86,11 @@ def find_target(card: ModelCard, request: ExplainRequest | robustness_pb2.Assess
             message = f"target_index: choose from 0 to {len(card.labels) - 1}; got {request.target_index}"
             raise InvalidArgument("UNKNOWN_TARGET", message, "target_index")
     return None
+
+
+def fixed_target(card: ModelCard, request: ExplainRequest | robustness_pb2.AssessRobustnessRequest) -> int | None:
+    """One for all inputs, so that their values can be compared. Only a multi-class model has no default."""
+    target = find_target(card, request)
+    if target is None and card.task != "multiclass":
+        return card.labels.index(card.positive_class or card.labels[0])
+    return target

@@ -11,7 +11,7 @@ from whyserve.core.task import Slot
 from whyserve.core.tensors import pack
 from whyserve.core.work import Work
 from whyserve.gateway.calls import ExplainCall, unverified
-from whyserve.gateway.plans import ExplainRequest, Plan, find_target, make_plan
+from whyserve.gateway.plans import ExplainRequest, Plan, find_target, fixed_target, make_plan
 from whyserve.models.inputs import Decoded
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
 from whyserve.models.repository import Repository, Version
@@ -19,11 +19,10 @@ from whyserve.v1 import attribution_pb2
 
 
 def _common_target(card: ModelCard, request: ExplainRequest, what: str) -> int:
-    """One target for all inputs, or their values could not be compared."""
-    target = find_target(card, request)
-    if target is None and card.task == "multiclass":
+    target = fixed_target(card, request)
+    if target is None:
         raise InvalidArgument("UNKNOWN_TARGET", f"target: {what} needs one; {choices('', card.labels)}", "target")
-    return card.labels.index(card.positive_class or card.labels[0]) if target is None else target
+    return target
 
 
 class SummaryCall(ExplainCall):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whyserve.core.columns import MISSING_WORDS, Column, find_names, fold, missing_columns
-from whyserve.core.decoding import Decoder, at_row
+from whyserve.core.decoding import Decoder, raise_first
 from whyserve.core.errors import InvalidArgument, choices, listing, quote
 from whyserve.core.media import as_array
 from whyserve.core.number_text import looks_numeric
@@ -128,8 +128,7 @@ class Examples:
         else:
             pack_columns(names, [self.frame.iloc[:, at].to_numpy() for at in positions], table)
         rows, errors = Decoder(columns).decode(table, bounded=False)
-        if errors:
-            raise at_row(min(errors), errors[min(errors)], self._field)
+        raise_first(errors, self._field)
         return rows
 
     def keep(self, positions: np.ndarray) -> None:

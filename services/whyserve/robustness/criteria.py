@@ -69,7 +69,6 @@ def er(vary: Variation, alike: bool, lab: Lab, one: Explainer, two: Explainer, d
 
     So two distinct cases whose explanations differ only in size still count as told apart.
     """
-    require_one_goal(lab, one, two)
     signs = {one.sign, two.sign}
 
     def common(values: np.ndarray, draw: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from whyserve.core.decoding import at_row
+from whyserve.core.decoding import raise_first
 from whyserve.models.inputs import decode
 from whyserve.models.model import Model
 from whyserve.robustness.lab import Lab, Subject
@@ -22,8 +22,7 @@ _NO_WEIGHTS = "the model has no weights that a twin could change"
 def _translate(lab: Lab, other: Model, rows: np.ndarray) -> np.ndarray:
     """Through the form that a caller sends, since categories and tokens have other numbers there."""
     decoded = decode(other.version, lab.space.inputs(rows), 0, lab.work)
-    for at, error in decoded.errors.items():
-        raise at_row(at, error, f"other_models: {other.card.ref} cannot take one of the compared inputs")
+    raise_first(decoded.errors, f"other_models: {other.card.ref} cannot take one of the compared inputs")
     return decoded.rows
 
 

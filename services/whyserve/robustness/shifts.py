@@ -20,7 +20,7 @@ from whyserve.robustness.trials import NotApplicable
 
 
 class _Wrapped:
-    """An encoder or a scorer with another call."""
+    """An encoder with another call."""
 
     def __init__(self, inner: Any, call: Callable[..., Any]) -> None:
         self.__dict__.update(vars(inner))
