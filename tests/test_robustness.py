@@ -7,10 +7,11 @@ import pytest
 import torch
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import whyserve
@@ -279,6 +280,16 @@ def test_another_model_may_number_its_categories_otherwise(client, add):
     )
     report = client.robustness(own, frame, ["shap"], ["global_emr1"], [other]).result()
     assert report.check("global_emr1").scores.max() < 1e-6
+
+
+def test_models_are_compared_only_in_one_unit(client, add):
+    own, margins = (add(model.fit(ROWS, classes(Y)), ROWS) for model in (LogisticRegression(), LinearSVC()))
+    counts, values = (add(model.fit(ROWS, np.abs(Y)), ROWS) for model in (PoissonRegressor(), LinearRegression()))
+    for model, other, words in ((own, margins, "kinds of score"), (counts, values, "share no output")):
+        with pytest.raises(whyserve.InvalidArgument, match=words):
+            client.robustness(model, ROWS[:20], other_models=[other])
+    forest = add(RandomForestClassifier(10, random_state=0).fit(ROWS, classes(Y)), ROWS)
+    assert client.robustness(own, ROWS[:20], ["shap"], ["compactness"], [forest]).result().output == "probability"
 
 
 def test_a_check_that_does_not_apply_gives_none(client, add):

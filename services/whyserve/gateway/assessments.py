@@ -17,6 +17,7 @@ from whyserve.v1 import robustness_pb2 as pb
 def _require_alike(card: ModelCard, other: ModelCard) -> None:
     for what, ours, theirs in (
         ("kinds of input", [card.modality], [other.modality]),
+        ("kinds of score", [card.score_scale], [other.score_scale]),
         ("labels", card.labels, other.labels),
         ("features", [feature.name for feature in card.features], [feature.name for feature in other.features]),
         ("image sizes or preprocessing", [card.image], [other.image]),
@@ -31,7 +32,7 @@ def _require_alike(card: ModelCard, other: ModelCard) -> None:
 
 def _common_output(cards: list[ModelCard]) -> str:
     for output in cards[0].outputs:
-        if all(output.name in [own.name for own in card.outputs] for card in cards):
+        if all(output in card.outputs for card in cards):
             return output.name
     raise InvalidArgument("INCOMPARABLE_MODEL", "other_models: the models share no output to explain", "other_models")
 
