@@ -1,10 +1,6 @@
-"""Layer-wise relevance propagation on the stored graph, where every add, pool and activation is a node of its own.
-
-Relevance travels as the gradient of a pass in which each node has a backward rule for it.
-"""
+"""Layer-wise relevance propagation on the stored graph, where every add, pool and activation is a node of its own."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +8,13 @@ from torch import Tensor
 
 from whyserve.attribution.gradients.lrp_rules import RULES, Crossing, Settings, divide
 from whyserve.attribution.gradients.signals import Signal, in_one_pass
+from whyserve.attribution.gradients.tape import Passage, Shares, Tape
 from whyserve.attribution.question import Question
 from whyserve.core.params import LrpParams
 from whyserve.core.work import Work
 from whyserve.models.model import Model
 from whyserve.models.networks import operators
-from whyserve.models.networks.backward import is_traced, plain, pull_back, ruled
-from whyserve.models.networks.graph import Graph, Node, Ref
+from whyserve.models.networks.graph import Graph, Ref
 from whyserve.models.networks.layers import Dense
 from whyserve.models.networks.rewrites import Weighted
 from whyserve.models.networks.survey import gates, squash
@@ -48,33 +44,30 @@ class Roles:
             - {name for node in graph.nodes if not node.rectifies for name in node.reads}
             - {graph.output}
         )
-        self.names = {name: node.name for node in graph.nodes for name in (node.name, *getattr(node, "absorbed", ()))}
-        """The node that stands for each stored one, now that batch norm is folded away."""
 
 
-def _in_proportion(node: Node, values: list[Any], traced: list[bool], result: Tensor, relevance: Tensor) -> list[Any]:
+def _in_proportion(at: Passage, relevance: Tensor) -> Shares:
     """For sums and means: each term gets its share."""
-    ratio = divide(relevance, result)
-    if node.op == "add.Tensor" and node.args["alpha"] == 1 and all(value.shape == result.shape for value in values):
-        return [value * ratio for value in values]
-    slopes = pull_back(node, values, traced, ratio)
-    return [None if slope is None else value * slope for value, slope in zip(values, slopes, strict=True)]
+    ratio, node = divide(relevance, at.result), at.node
+    if node.op == "add.Tensor" and node.args["alpha"] == 1 and all(x.shape == at.result.shape for x in at.inputs):
+        return [x * ratio for x in at.inputs]
+    return [None if slope is None else slope * x for x, slope in zip(at.inputs, at.gradients(ratio), strict=True)]
+
+
+def _summed_to(relevance: Tensor, value: Tensor) -> Tensor:
+    padding = [1] * (relevance.ndim - 1 - value.ndim)
+    return relevance.sum_to_size(len(relevance), *padding, *value.shape).reshape(-1, *value.shape)
 
 
 class Propagation:
-    """One forward pass, which `back` follows in reverse."""
+    """The rules, applied to a tape. `start` is the relevance at the output, for each row's target."""
 
-    def __init__(self, signal: Signal, params: LrpParams, keep: tuple[str, ...] = ()) -> None:
-        """`keep` names layers of the model, which `layers` then holds."""
-        program, self._params = signal.network.folded(), params
-        self._roles = roles = signal.model.prepared.get("relevance roles", lambda: Roles(program.graph))
-        self.source = signal.source().requires_grad_()
+    def __init__(self, signal: Signal, params: LrpParams, tape: Tape) -> None:
+        self._params, self._tape = params, tape
+        self._roles = signal.model.prepared.get("relevance roles", lambda: Roles(tape.graph))
         self._settings = Settings(params.epsilon, params.gamma, *self._bounds(signal))
-        kept = [roles.names[program.graph.layers[name]] for name in keep]
-        wanted = program.graph.output, roles.logits, *kept
-        native, logits, *layers = program.values(signal.feed(self.source), wanted, self._step)
-        self.native, self.logits = native.reshape(len(native), -1), logits.reshape(len(logits), -1)
-        self.layers = dict(zip(keep, layers, strict=True))
+        logits = tape.values[self._roles.logits]
+        self.start = signal.slopes(tape.native).reshape(logits.shape) * logits
 
     def _bounds(self, signal: Signal) -> list[Tensor]:
         image, bounds = signal.model.card.image, []
@@ -84,51 +77,45 @@ class Propagation:
             bounds.append(signal.device.tensor(bound))
         return bounds
 
-    def _step(self, node: Node, inputs: list[Any]) -> Any:
-        traced = list(map(is_traced, inputs))
-        if not any(traced) or node.op in operators.MOVES or node.op in operators.PICKS or node.op in operators.FILLS:
-            return node(*inputs)
-        values = plain(inputs)
-        result = node.layer(values[0], exact=True) if isinstance(node, Weighted) else node(*values)
+    def _share(self, at: Passage, relevance: Tensor) -> Shares:
+        node, roles, several = at.node, self._roles, sum(at.carries) > 1
+        if node.op in operators.MOVES or node.op in operators.PICKS:
+            return at.gradients(relevance)
         if isinstance(node, Weighted):
             usual = self._params.dense_rule if isinstance(node.layer, Dense) else self._params.conv_rule
-            rule = RULES[str(self._params.first_rule or usual if node.name in self._roles.first else usual)]
-            crossing = Crossing(
-                node.layer,
-                values[0],
-                result,
-                node.reads[0] not in self._roles.unsigned,
-                node.name in self._roles.rectified,
-            )
-            settings = self._settings
-            return ruled(result, inputs, lambda relevance: [rule(crossing, relevance, settings)])
-        sums = node.op in operators.SUMS and (sum(traced) > 1 or not node.op.startswith(("add.", "sub.", "rsub.")))
+            rule = RULES[str(self._params.first_rule or usual if node.name in roles.first else usual)]
+            signed, rectified = node.reads[0] not in roles.unsigned, node.name in roles.rectified
+            return [rule(Crossing(node.layer, at.inputs[0], at.result, signed, rectified), relevance, self._settings)]
+        sums = node.op in operators.SUMS and (several or not node.op.startswith(("add.", "sub.", "rsub.")))
         if sums or (node.op in operators.PRODUCTS and not node.op.startswith(("mul.", "div.", "neg"))):
-            return ruled(result, inputs, partial(_in_proportion, node, values, traced, result))
+            return _in_proportion(at, relevance)
         # An activation, a fixed scale or shift, or a gate: the signal takes all.
-        gated = sum(traced) > 1
-        takers = [on and not (gated and name in self._roles.gates) for name, on in zip(node.reads, traced, strict=True)]
-        shapes = [value.shape if takes else None for value, takes in zip(values, takers, strict=True)]
-        return ruled(result, inputs, lambda r: [None if shape is None else r.sum_to_size(shape) for shape in shapes])
+        return [
+            _summed_to(relevance, value) if on and not (several and name in roles.gates) else None
+            for name, value, on in zip(node.reads, at.inputs, at.carries, strict=True)
+        ]
 
-    @staticmethod
-    def back(start: Tensor, relevance: Tensor, end: Tensor) -> Tensor:
-        """The relevance that reaches `end` from `start`. A shortcut past `start` carries none."""
-        (found,) = torch.autograd.grad(start, end, relevance, retain_graph=True, materialize_grads=True)
-        return found
+    def at(self, node: str) -> Tensor:
+        """The relevance that reaches a node from the output."""
+        return self._tape.back(self._roles.logits, self.start[None], [node], self._share)[0][0]
+
+    def below(self, node: str, relevances: Tensor) -> Tensor:
+        """What reaches the source from each of a batch of relevances at a node."""
+        return self._tape.back(node, relevances, [self._tape.graph.source], self._share)[0]
 
 
 def _attribute(params: LrpParams, signal: Signal) -> None:
-    passed = Propagation(signal, params, (params.layer,) if params.layer else ())
-    signal.observe(passed.native)
-    start, relevance = passed.logits, signal.slopes(passed.native) * passed.logits.detach()
+    tape = Tape(signal)
+    passed = Propagation(signal, params, tape)
     if params.layer and params.channels:
-        layer = passed.layers[params.layer]
-        arrived = passed.back(start, relevance, layer)
-        start, relevance = layer, torch.zeros_like(arrived)
+        arrived = passed.at(layer := tape.layers[params.layer])
+        relevance = torch.zeros_like(arrived)
         relevance[:, params.channels] = arrived[:, params.channels]
-    signal.write(passed.back(start, relevance, passed.source))
-    signal.question.note_gap(signal.at, relevance.flatten(1).sum(dim=1).numpy(force=True))
+        signal.write(passed.below(layer, relevance[None])[0])
+    else:
+        relevance = passed.start
+        signal.write(passed.at(tape.graph.source))
+    signal.question.note_gap(signal.at, relevance.reshape(len(relevance), -1).sum(dim=1).numpy(force=True))
 
 
 def explain(model: Model, question: Question, params: LrpParams, work: Work) -> None:

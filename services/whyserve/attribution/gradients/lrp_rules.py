@@ -1,4 +1,4 @@
-"""How a linear layer's relevance is shared among its inputs."""
+"""How a linear layer's relevance is shared among its inputs. Relevances come in batches, as on a tape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from whyserve.attribution.gradients.tape import transposed
 from whyserve.models.networks.layers import Layer
 
 STABILISER = 1e-6
@@ -35,8 +36,8 @@ class Settings:
 
 def divide(relevance: Tensor, total: Tensor, stabiliser: float = STABILISER) -> Tensor:
     """The divisor moves away from zero by the stabiliser."""
-    divisor = torch.copysign(total.new_tensor(stabiliser), total + 0.0).add_(total)
-    return torch.div(relevance, divisor, out=divisor)
+    divisor = torch.copysign(total.new_tensor(stabiliser), total + 0.0).add_(total)[None]
+    return torch.div(relevance, divisor, out=divisor if len(relevance) == 1 else None)
 
 
 def _share(
@@ -51,7 +52,7 @@ def _share(
         total = layer(x, total, exact=exact)
     assert total is not None
     ratio = divide(relevance, total if bias is None else total.add_(terms[0][1].per_output(bias)))
-    first, *others = (layer.transposed(ratio, x.shape, exact=exact) * x for x, layer in terms)
+    first, *others = (transposed(layer, ratio, x, exact).mul_(x) for x, layer in terms)
     return sum(others, first)
 
 
@@ -75,7 +76,7 @@ def _favouring(at: Crossing, relevance: Tensor, sign: int, kept: float = 0.0, ad
 
 
 def epsilon(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:
-    return at.layer.transposed(divide(relevance, at.output, settings.epsilon), at.input.shape) * at.input
+    return transposed(at.layer, divide(relevance, at.output, settings.epsilon), at.input).mul_(at.input)
 
 
 def zplus(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:
@@ -96,7 +97,7 @@ def gamma(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:
 def flat(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:
     """All of a group's outputs spread alike, so one output can stand for them."""
     groups = getattr(at.layer, "groups", 1)
-    axis = 1 if at.layer.stored.ndim > 2 else relevance.ndim - 1
+    axis = 2 if at.layer.stored.ndim > 2 else relevance.ndim - 1
     ones = at.layer.variant("flat", lambda weights: torch.ones_like(weights[:groups]))
     return _share(relevance.unflatten(axis, (groups, -1)).sum(dim=axis + 1), [(torch.ones_like(at.input), ones)])
 

@@ -1,0 +1,45 @@
+"""A small convolutional network that tells teapots from vases."""
+
+from collections import OrderedDict
+
+import torch
+from torch import nn
+
+from whyserve.demo.scenes import LABELS, Scenes
+
+_BATCH = 32
+
+
+def _block(inputs: int, outputs: int, pooled: bool) -> nn.Sequential:
+    steps = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()
+    return nn.Sequential(*[nn.MaxPool2d(2)] * pooled, *steps)
+
+
+def _network() -> nn.Module:
+    return nn.Sequential(
+        OrderedDict(
+            block1=_block(3, 16, False),
+            block2=_block(16, 32, True),
+            block3=_block(32, 64, True),
+            block4=_block(64, 64, False),
+            block5=_block(64, 64, False),
+            head=nn.Sequential(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, len(LABELS))),
+        )
+    )
+
+
+def train(scenes: Scenes, epochs: int = 6, seed: int = 0) -> nn.Module:
+    """It sees the pictures and their classes, and no masks."""
+    pictures, labels = torch.tensor(scenes.pictures).permute(0, 3, 1, 2), torch.tensor(scenes.labels)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        network = _network().to(memory_format=torch.channels_last)
+        batches = [batch for _ in range(epochs) for batch in torch.randperm(len(labels)).split(_BATCH)]
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.003, len(batches))
+    for batch in batches:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(network(pictures[batch] / 255), labels[batch]).backward()
+        optimizer.step()
+        schedule.step()
+    return network.eval().to(memory_format=torch.contiguous_format)
