@@ -23,6 +23,10 @@ _HOMES = {
     "Predictions": "client.results",
     "Summary": "client.results",
     "Job": "client.jobs",
+    **dict.fromkeys(
+        ("Concept", "ConceptIndex", "ConceptExplanation", "ConceptExplanations", "FoundConcept"), "client.concepts"
+    ),
+    **dict.fromkeys(("AblationReport", "ClusterReport", "Cluster"), "client.concept_reports"),
     **dict.fromkeys(("RobustnessReport", "Check", "CounterExample", "Trust"), "client.robustness"),
     **dict.fromkeys(
         (

@@ -18,12 +18,14 @@ class Question:
     It starts with `predict`, or else calls `observe` from a forward pass that it needs anyway.
     """
 
-    def __init__(self, model: Model, task: Task, rows: np.ndarray, stepwise: bool) -> None:
+    def __init__(
+        self, model: Model, task: Task, rows: np.ndarray, stepwise: bool, layout: Layout | None = None
+    ) -> None:
         self._model, self._target = model, task.target
         self.output, self.seed, self.stepwise = task.output, task.seed, stepwise
         self.rows, self.baselines = np.split(rows, [model.card.row_width], axis=1)
         self.rows = np.ascontiguousarray(self.rows)
-        layout = Layout.of(model.card, task.method)
+        layout = layout or Layout.of(model.card, task.method)
         self.records = np.zeros((len(rows), layout.width), task.dtype)
         self.records[:, Slot.GAP], self.records[:, Slot.CONVERGED] = np.nan, 1
         self.values, self.std_errors, self.segments = (self.records[:, layout.plane(number)] for number in range(3))

@@ -10,10 +10,10 @@ import click
 from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs, read_rows
 from whyserve.cli.options import client_options, open_client, question_options, target_options
 
-_PLOTTED = 8
+PLOTTED = 8
 
 
-def _finish(result: Any, names: Sequence[str] = ()) -> None:
+def finish(result: Any, names: Sequence[str] = ()) -> None:
     """The good inputs have been shown; the others make the command fail."""
     from whyserve.cli import display
 
@@ -39,7 +39,7 @@ def predict(
         display.show_json(result.to_dict() | ({"files": names} if names else {}))
     else:
         display.show_predictions(result, names)
-    _finish(result, names)
+    finish(result, names)
 
 
 @click.command(epilog=INPUTS_HELP)
@@ -49,7 +49,7 @@ def predict(
 @click.option(
     "--plot-kind",
     type=click.Choice(["bar", "waterfall"]),
-    help=f"For a table (default: bar) or a text. The first {_PLOTTED} inputs are drawn.",
+    help=f"For a table (default: bar) or a text. The first {PLOTTED} inputs are drawn.",
 )
 @click.option("--overlay", metavar="FILE", help="Also save the one picture, lit up, at its own size.")
 @click.option("--reasons", default=0, type=click.IntRange(0), metavar="K", help="Also list up to K adverse factors.")
@@ -81,7 +81,7 @@ def explain(
     if plot and good:  # first, since a reader such as `head` may end the printing
         from whyserve.client.plots import plot_explanations
 
-        plot_explanations(list(good.values())[:_PLOTTED], plot, plot_kind, top)
+        plot_explanations(list(good.values())[:PLOTTED], plot, plot_kind, top)
     if overlay and good:
         good[0].overlay(overlay)
     if as_json:
@@ -93,7 +93,7 @@ def explain(
         display.show_json(fields)
     else:
         display.show_explanations(list(good.values()), top, reasons, names)
-    _finish(result, names)
+    finish(result, names)
 
 
 @click.command()
@@ -125,7 +125,7 @@ def summary(
         display.show_json(result.to_dict())
     else:
         display.show_summary(result, top)
-    _finish(result)
+    finish(result)
 
 
 @click.command()
@@ -153,4 +153,4 @@ def layers(
         display.show_json(result.to_dict())
     else:
         display.show_layers(result, top)
-    _finish(result, names)
+    finish(result, names)

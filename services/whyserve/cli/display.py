@@ -86,12 +86,12 @@ def show_table(
     Console(width=None if wrap else 200).print(table)
 
 
-def _say_more(count: int, shown: int, what: str) -> None:
+def say_more(count: int, shown: int, what: str) -> None:
     if count > shown:
         say(f"… and {count - shown:,} more {what}; --json gives all.", "dim")
 
 
-def _bar(value: float, largest: float) -> Text:
+def bar(value: float, largest: float) -> Text:
     length = round(16 * abs(value) / largest) if largest > 0 else 0
     return Text(("█" if value > 0 else "░") * length, "red" if value > 0 else "blue")
 
@@ -151,7 +151,7 @@ def show_card(card: "ModelCard") -> None:
     shown_as = {at: _coded(f.reason_code, f.display_name) for f in card.features for at in f.columns}
     rows = [(column.name, column.kind, _takes(column), shown_as[at]) for at, column in enumerate(card.columns[:_SHOWN])]
     show_table(("column", "kind", "takes", "explained as"), rows)
-    _say_more(len(card.columns), _SHOWN, "columns")
+    say_more(len(card.columns), _SHOWN, "columns")
 
 
 def show_predictions(result: "Predictions", names: Sequence[str]) -> None:
@@ -173,7 +173,7 @@ def show_predictions(result: "Predictions", names: Sequence[str]) -> None:
         )
     else:
         show_table(["row", *headers], rows, [0, len(headers)])
-    _say_more(len(good), _SHOWN, "rows")
+    say_more(len(good), _SHOWN, "rows")
 
 
 def _show_values(one: "Explanation", top: int) -> None:
@@ -187,12 +187,12 @@ def _show_values(one: "Explanation", top: int) -> None:
         else:
             what = [card.features[at].display_name, account.cells(card.features[at])]
         error = [f"{one.std_errors[at]:.2g}"] if sampled else []
-        rows.append([*what, show_number(one.values[at], "+"), *error, _bar(one.values[at], largest)])
+        rows.append([*what, show_number(one.values[at], "+"), *error, bar(one.values[at], largest)])
     numbers = ["slope" if METHODS[one.batch.method].slopes else "effect", *["std. error"] * sampled]
     show_table(
         [*(["word", "at"] if card.text else ["feature", "value"]), *numbers, ""], rows, range(2, 2 + len(numbers))
     )
-    _say_more(len(one.values), top, "words" if card.text else "features")
+    say_more(len(one.values), top, "words" if card.text else "features")
 
 
 def _notes(one: "Explanation") -> str:
@@ -222,7 +222,7 @@ def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: 
         for place, reason in enumerate(one.reasons(reasons) if reasons else [], 1):
             say(f"Reason {place}: {_coded(reason.code, reason.text)}")
         say()
-    _say_more(len(explanations), _TABLES, "rows")
+    say_more(len(explanations), _TABLES, "rows")
 
 
 def show_summary(summary: "Summary", top: int) -> None:
@@ -234,12 +234,12 @@ def show_summary(summary: "Summary", top: int) -> None:
         (
             summary.card.features[at].display_name,
             show_number(summary.importance[at]),
-            _bar(summary.importance[at], summary.importance.max()),
+            bar(summary.importance[at], summary.importance.max()),
         )
         for at in np.argsort(-summary.importance, kind="stable")[:top]
     ]
     show_table(("feature", "importance", ""), rows, [1])
-    _say_more(len(summary.importance), top, "features")
+    say_more(len(summary.importance), top, "features")
 
 
 def show_layers(ranking: "LayerRanking", top: int) -> None:
@@ -248,8 +248,8 @@ def show_layers(ranking: "LayerRanking", top: int) -> None:
     say(f"{ranking.model}: each layer's Grad-CAM for {ranking.target}, summed ({ranking.scale})", "bold")
     shapes = {layer.name: "×".join(map(str, layer.shape)) for layer in ranking.card.layers}
     rows = [
-        (name, shapes[name], show_number(value), _bar(value, ranking.importance[0]))
+        (name, shapes[name], show_number(value), bar(value, ranking.importance[0]))
         for name, value in zip(ranking.layers[:top], ranking.importance, strict=False)
     ]
     show_table(("layer", "maps", "importance", ""), rows, [2])
-    _say_more(len(ranking.layers), top, "layers")
+    say_more(len(ranking.layers), top, "layers")

@@ -1,32 +1,21 @@
 """`whyserve jobs`, and waiting for a job."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from whyserve.cli.options import client_options, open_client
+import whyserve
+from whyserve.cli.options import client_options, open_client, output_file
+from whyserve.core.errors import DeadlineExceeded
 from whyserve.core.jobs import STATES
 
 if TYPE_CHECKING:
     from whyserve.client.jobs import Job
 
 
-def _in_a_folder(context: click.Context, option: click.Parameter, file: str | None) -> str | None:
-    """Checked before the job, which may take long."""
-    if file and not Path(file).parent.is_dir():
-        raise click.BadParameter(f"there is no folder {Path(file).parent}")
-    return file
-
-
-html_option = click.option(
-    "--html",
-    type=click.Path(dir_okay=False, writable=True),
-    callback=_in_a_folder,
-    metavar="FILE",
-    help="Also write the report as one page.",
-)
+html_option = output_file("--html", "Also write the report as one page.")
+detach_option = click.option("--detach", is_flag=True, help="Print the job's id, and leave it to the server.")
 
 
 def follow(job: "Job[Any]", timeout: float | None) -> Any:
@@ -42,17 +31,38 @@ def follow(job: "Job[Any]", timeout: float | None) -> Any:
         return job.result(timeout, lambda done, doing: bar.update(line, completed=done, description=doing))
 
 
-def show_result(result: Any, as_json: bool, html: str | None) -> None:
-    """A report whose verdict is not "robust" makes the command fail."""
-    from whyserve.cli import display, reports
+def see_through(job: "Job[Any]", detach: bool, timeout: float | None, as_json: bool) -> Any:
+    """The result of a command's own job, which ends with the command unless it is detached."""
+    from whyserve.cli import display
 
+    if detach:
+        display.show_json(job.to_dict()) if as_json else click.echo(job.id)
+        sys.exit(0)
+    try:
+        return follow(job, timeout)
+    except (KeyboardInterrupt, DeadlineExceeded):
+        job.cancel()
+        raise
+
+
+def show_result(result: Any, as_json: bool, html: str | None = None, plot: str | None = None) -> None:
+    """A report whose verdict is not "robust" makes the command fail."""
+    from whyserve.cli import concept_display, display, reports
+
+    shows: dict[type, Any] = {
+        whyserve.RobustnessReport: reports.show_report,
+        whyserve.CounterExample: reports.show_counter_example,
+        whyserve.ConceptIndex: concept_display.show_index,
+        whyserve.Concept: concept_display.show_concept,
+        whyserve.AblationReport: concept_display.show_ablation,
+        whyserve.ClusterReport: concept_display.show_clusters,
+    }
     verdict = getattr(result, "verdict", None)
     if html and verdict:
         result.to_html(html)
-    if as_json:
-        display.show_json(result.to_dict())
-    else:
-        (reports.show_report if verdict else reports.show_counter_example)(result)
+    if plot and hasattr(result, "plot"):
+        result.plot(plot)
+    display.show_json(result.to_dict()) if as_json else shows[type(result)](result)
     sys.exit({"not_robust": 3, "inconclusive": 4}.get(verdict or "", 0))
 
 
@@ -91,13 +101,12 @@ def list_jobs(address: str | None, repo: str | None, timeout: float | None, as_j
 @jobs.command()
 @click.argument("job_id", metavar="ID")
 @html_option
+@output_file("--plot", "Also draw a concept job's result.")
 @client_options
-def wait(
-    job_id: str, html: str | None, address: str | None, repo: str | None, timeout: float | None, as_json: bool
-) -> None:
+def wait(job_id: str, html: str | None, plot: str | None, as_json: bool, **where: Any) -> None:
     """Wait for a job, and show its result. Ctrl-C leaves it running."""
-    with open_client(address, repo, timeout) as client:
-        show_result(follow(client.job(job_id), timeout), as_json, html)
+    with open_client(**where) as client:
+        show_result(follow(client.job(job_id), where["timeout"]), as_json, html, plot)
 
 
 @jobs.command()
@@ -120,7 +129,7 @@ def replay(
         example = follow(job, timeout).check(check, methods).counter_example if job.kind == "robustness" else None
         if example is None:
             raise click.ClickException(f"this job has no counter-example for {check}")
-        show_result(follow(example.replay(), timeout), as_json, None)
+        show_result(follow(example.replay(), timeout), as_json)
 
 
 @jobs.command()

@@ -3,12 +3,13 @@
 import io
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from whyserve.cli import asking, jobs, models, robustness
+from whyserve.cli import asking, concepts, jobs, models, robustness
 from whyserve.cli.options import repo_option
 from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, WhyserveError
@@ -112,6 +113,7 @@ def serve(
 
 
 @main.command()
+@click.argument("tour", type=click.Choice(["loans", "parts", "arrangement", "mark"]), default="loans")
 @click.option(
     "--dir",
     "folder",
@@ -119,11 +121,16 @@ def serve(
     type=click.Path(file_okay=False, path_type=Path),
     help="Where its files go.",
 )
-def demo(folder: Path) -> None:
-    """Train two loan models with a planted bias, serve them, and find the bias."""
-    from whyserve.cli.tour import run
+def demo(tour: Any, folder: Path) -> None:
+    """Train two loan models with a planted bias, serve them, and find the bias.
 
-    run(folder)
+    The other tours train a network on teapots and vases, and explain it in concepts. In `parts` the classes have
+    different parts, in `arrangement` the same ones in other places, and in `mark` most teapots carry a corner mark.
+    """
+    if tour == "loans":
+        import_module("whyserve.cli.tour").run(folder)
+    else:
+        import_module("whyserve.cli.teapot_tour").run(folder, tour)
 
 
 for command in (
@@ -132,6 +139,7 @@ for command in (
     asking.explain,
     asking.summary,
     asking.layers,
+    concepts.concepts,
     robustness.robustness,
     jobs.jobs,
 ):

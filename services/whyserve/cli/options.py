@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -61,9 +62,25 @@ def _parameter_options() -> list[Callable[[F], F]]:
     return options
 
 
-explained_options = together(
+def _in_a_folder(context: click.Context, option: click.Parameter, file: str | None) -> str | None:
+    if file and not Path(file).parent.is_dir():
+        raise click.BadParameter(f"there is no folder {Path(file).parent}")
+    return file
+
+
+def output_file(name: str, purpose: str) -> Callable[[F], F]:
+    """Its place is checked before the work, which may take long."""
+    kind = click.Path(dir_okay=False, writable=True)
+    return click.option(name, type=kind, callback=_in_a_folder, metavar="FILE", help=purpose)
+
+
+parameter_options = together(*_parameter_options())
+label_options = together(
     click.option("--target", metavar="LABEL", help="The class, or the regression target, to explain."),
     click.option("--target-index", type=int, metavar="N", help="The same by its position, from 0."),
+)
+explained_options = together(
+    label_options,
     click.option("--output", metavar="NAME", help="raw or probability.  [default: raw, where the model has it]"),
 )
 target_options = together(
@@ -75,6 +92,6 @@ question_options = together(
     click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: the best for the model]"),
     target_options,
     click.option("--seed", default=0, help="Seeds the sampling."),
-    *_parameter_options(),
+    parameter_options,
     click.option("--plot", metavar="FILE", help="Also draw it, as PNG, SVG or PDF."),
 )

@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs
-from whyserve.cli.jobs import follow, html_option, show_result
+from whyserve.cli.jobs import detach_option, html_option, see_through, show_result
 from whyserve.cli.options import client_options, explained_options, open_client, together
 from whyserve.core.checks import CHECKS, Settings
-from whyserve.core.errors import DeadlineExceeded
 
 _setting_options = together(
     *(
@@ -62,7 +61,7 @@ def _methods(given: Sequence[str]) -> list[tuple[str, dict[str, str]]]:
 @click.option("--skip-bad-inputs", is_flag=True, help="Leave out inputs that cannot be read.")
 @_setting_options
 @html_option
-@click.option("--detach", is_flag=True, help="Print the job's id, and leave it to the server.")
+@detach_option
 @client_options
 def robustness(
     model: str,
@@ -88,11 +87,5 @@ def robustness(
         errors: Any = "collect" if skip_bad_inputs else "raise"
         with display.naming_inputs(names):
             job = client.robustness(card.ref, batch, _methods(methods), _names(checks), errors=errors, **options)
-        if detach:
-            return display.show_json(job.to_dict()) if as_json else click.echo(job.id)
-        try:
-            report = follow(job, timeout)
-        except (KeyboardInterrupt, DeadlineExceeded):
-            job.cancel()
-            raise
-    return show_result(report, as_json, html)
+        report = see_through(job, detach, timeout, as_json)
+    show_result(report, as_json, html)

@@ -5,6 +5,8 @@ from typing import Any, Self, TypeVar
 
 import grpc
 
+from whyserve.client.concept_reports import AblationReport, ClusterReport
+from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -142,6 +144,44 @@ class AsyncClient:
     ) -> Job[RobustnessReport]:
         options = {"methods": methods, "checks": checks, "other_models": other_models, "seed": seed, "errors": errors}
         return await self._run(self._exchanges.robustness(model, inputs, options | settings), timeout)
+
+    async def explain_concepts(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> ConceptExplanations:
+        return await self._run(self._exchanges.explain_concepts(model, inputs, errors, options), timeout)
+
+    async def discover_concepts(
+        self, model: str, layer: str | None = None, inputs: Any = None, *, timeout: float | None = None, **settings: Any
+    ) -> Job[ConceptIndex]:
+        return await self._run(self._exchanges.discover_concepts(model, inputs, {"layer": layer, **settings}), timeout)
+
+    async def teach_concept(
+        self, model: str, name: str, examples: Any, masks: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[Concept]:
+        return await self._run(
+            self._exchanges.teach_concept(model, name, examples, {"masks": masks, **options}), timeout
+        )
+
+    async def concepts(self, model: str, layer: str | None = None) -> ConceptIndex:
+        return await self._run(self._exchanges.concepts(model, layer))
+
+    async def name_concept(self, model: str, concept: Any, name: str | None) -> list[Concept]:
+        return await self._run(self._exchanges.name_concept(model, concept, name))
+
+    async def forget_concepts(self, model: str, concepts: Any = (), *, everything: bool = False) -> list[str]:
+        return await self._run(self._exchanges.forget_concepts(model, concepts, everything))
+
+    async def ablate_concepts(
+        self, model: str, concepts: Any = None, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[AblationReport]:
+        return await self._run(
+            self._exchanges.ablate_concepts(model, inputs, {"concepts": concepts, **options}), timeout
+        )
+
+    async def find_clusters(
+        self, model: str, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[ClusterReport]:
+        return await self._run(self._exchanges.find_clusters(model, inputs, options), timeout)
 
     async def job(self, job_id: str) -> Job[Any]:
         return await self._run(self._exchanges.job(job_id))

@@ -10,14 +10,18 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format
 
+from whyserve.client import concept_requests
+from whyserve.client.concept_reports import AblationReport, ClusterReport
+from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job, Line
 from whyserve.client.requests import CardSource, explain_request, predict_request, robustness_request, whole
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.client.robustness import CounterExample, RobustnessReport
 from whyserve.core.card import ModelCard
-from whyserve.core.errors import FailedPrecondition, Unavailable
-from whyserve.v1 import attribution_pb2, catalog_pb2, jobs_pb2, robustness_pb2
+from whyserve.core.concepts import require_spatial
+from whyserve.core.errors import FailedPrecondition, Unavailable, WhyserveError
+from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, jobs_pb2, robustness_pb2
 
 T = TypeVar("T")
 _KNOWN_CARDS = 256
@@ -104,6 +108,55 @@ class Exchanges:
         request = yield from self._build(model, lambda ref, card: robustness_request(ref, inputs, card, options))
         return (yield from self._job("AssessRobustness", request))
 
+    def explain_concepts(
+        self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
+    ) -> Exchange[ConceptExplanations]:
+        request = yield from self._for_concepts(model, concept_requests.explain_request, inputs, options)
+        response = yield "ExplainConcepts", request
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return ConceptExplanations(card, request, response, errors)
+
+    def _for_concepts(self, model: object, build: Callable[..., T], *arguments: Any) -> Exchange[T]:
+        """If the inputs are no pictures, the model may be what is wrong."""
+        try:
+            return build(model, *arguments)
+        except WhyserveError:
+            require_spatial((yield from self.model(model)))
+            raise
+
+    def discover_concepts(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[ConceptIndex]]:
+        request = yield from self._for_concepts(model, concept_requests.discover_request, inputs, options)
+        return (yield from self._job("DiscoverConcepts", request))
+
+    def teach_concept(self, model: object, name: str, examples: Any, options: dict[str, Any]) -> Exchange[Job[Concept]]:
+        request = yield from self._for_concepts(model, concept_requests.teach_request, name, examples, options)
+        return (yield from self._job("TeachConcept", request))
+
+    def ablate_concepts(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[AblationReport]]:
+        request = yield from self._for_concepts(model, concept_requests.ablate_request, inputs, options)
+        return (yield from self._job("AblateConcepts", request))
+
+    def find_clusters(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[ClusterReport]]:
+        build = concept_requests.cluster_request
+        request = yield from self._build(model, lambda ref, card: build(ref, inputs, card, options))
+        return (yield from self._job("FindClusters", request))
+
+    def concepts(self, model: object, layer: str | None) -> Exchange[ConceptIndex]:
+        return ConceptIndex(
+            (yield "ListConcepts", concepts_pb2.ListConceptsRequest(model=str(model), layer=layer)).index
+        )
+
+    def name_concept(self, model: object, concept: Any, name: str | None) -> Exchange[list[Concept]]:
+        (wanted,) = concept_requests.references([concept])
+        request = concepts_pb2.NameConceptRequest(model=str(model), concept=wanted, name=str(name or ""))
+        index = (yield "NameConcept", request).index
+        return [Concept(one, index.label_type) for one in index.concepts]
+
+    def forget_concepts(self, model: object, concepts: Any, everything: bool) -> Exchange[list[str]]:
+        wanted = concept_requests.references(concepts)
+        request = concepts_pb2.ForgetConceptsRequest(model=str(model), concepts=wanted, all=everything)
+        return list((yield "ForgetConcepts", request).ids)
+
     def job(self, job_id: str) -> Exchange[Job[Any]]:
         return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))
 
@@ -124,4 +177,10 @@ class Exchanges:
             return RobustnessReport(report, job.id, replay)
         if job.result.Unpack(example := robustness_pb2.CounterExample()):
             return CounterExample(example)
+        if job.result.Unpack(index := concepts_pb2.ConceptIndex()):
+            return ConceptIndex(index)[0] if job.kind == "teach" else ConceptIndex(index)
+        if job.result.Unpack(ablation := concepts_pb2.AblationReport()):
+            return AblationReport(ablation)
+        if job.result.Unpack(clusters := concepts_pb2.ClusterReport()):
+            return ClusterReport(clusters)
         raise FailedPrecondition("NEWER_FORMAT", f"this client cannot read the result of a {job.kind} job; upgrade it")

@@ -71,6 +71,11 @@ class _InProcess:
         if name in ("Summarize", "RankLayers"):
             summary = (SummaryCall if name == "Summarize" else RankingCall)(self._repository, request, work)
             return summary.summarize(self._explain(summary, work)[0], engine_version())
+        if name == "ExplainConcepts":
+            from whyserve.gateway.concepts import ConceptCall  # loads scipy
+
+            call = ConceptCall(self._jobs().calls.concepts.open(request), request, work)
+            return call.respond(*self._explain(call, work), engine_version())
         if name in catalog.CALLS:
             return catalog.CALLS[name](self._repository, request)
         return self._jobs().answer(name, request, work)

@@ -21,26 +21,26 @@ from whyserve.store.jobs import Claim, Jobs
 class LocalJobs:
     def __init__(self, models: LoadedModels, store: str | None) -> None:
         self._models, self._jobs = models, Jobs(Store(models.repository.root, store))
-        self._calls = JobCalls(models.repository, self._jobs)
+        self.calls = JobCalls(models.repository, self._jobs)
         self._turn, self._closing = threading.Lock(), threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         atexit.register(self.close)  # a thread that Python ends inside a model's C++ would abort the program
 
     def answer(self, name: str, request: Any, work: Work) -> Any:
-        if name in self._calls.starting:
-            response = self._calls.starting[name](request, work)
+        if name in self.calls.starting:
+            response = self.calls.starting[name](request, work)
             self._adopt(response.job.id)
             return response
-        if name in self._calls.following:
-            return self._calls.following[name](request)
-        response, ended = self._calls.look(request)
+        if name in self.calls.following:
+            return self.calls.following[name](request)
+        response, ended = self.calls.look(request)
         for pause in pauses(request):
             if ended:
                 break
             work.check()
             self._adopt(request.id)
             time.sleep(pause)
-            response, ended = self._calls.look(request)
+            response, ended = self.calls.look(request)
         return response
 
     def _adopt(self, job_id: str) -> None:

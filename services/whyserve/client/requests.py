@@ -37,11 +37,11 @@ def _modality(inputs: Any, card: CardSource) -> str:
     return plain or card().modality
 
 
-def _pack(inputs: Any, into: common_pb2.Inputs, card: CardSource) -> None:
+def pack_inputs(inputs: Any, into: common_pb2.Inputs, card: CardSource | None) -> None:
+    """Without a `card` they are images."""
     inputs = as_array(inputs)
     try:
-        modality = _modality(inputs, card)
-        if modality == "image":
+        if card is None or (modality := _modality(inputs, card)) == "image":
             pack_images(inputs, into.images)
         elif modality == "text":
             into.texts.SetInParent()
@@ -75,11 +75,11 @@ def _is_input(baseline: Any) -> bool:
 
 def predict_request(model: object, inputs: Any, card: CardSource) -> inference_pb2.PredictRequest:
     request = inference_pb2.PredictRequest(model=str(model))
-    _pack(inputs, request.inputs, card)
+    pack_inputs(inputs, request.inputs, card)
     return request
 
 
-def _fill(struct: Any, values: Mapping[str, Any], field: str) -> None:
+def fill(struct: Any, values: Mapping[str, Any], field: str) -> None:
     for name, value in values.items():
         try:
             if value is not None:
@@ -93,8 +93,16 @@ def _fill(struct: Any, values: Mapping[str, Any], field: str) -> None:
 
 def _take_question(options: dict[str, Any], request: Any) -> None:
     """Moves what is explained, and the seed, from `options` into the request."""
-    target, target_index = options.pop("target", None), options.pop("target_index", None)
     request.output, request.seed = str(options.pop("output", None) or ""), whole("seed", options.pop("seed", 0), 64)
+    take_target(options, request)
+
+
+def job_key(options: dict[str, Any]) -> str:
+    return str(options.pop("idempotency_key", None) or uuid.uuid4())
+
+
+def take_target(options: dict[str, Any], request: Any) -> None:
+    target, target_index = options.pop("target", None), options.pop("target_index", None)
     if target is not None and target_index is not None:
         raise InvalidArgument("INVALID_PARAMETER", "target: give either it or target_index, not both", "target")
     if target is not None:
@@ -105,8 +113,8 @@ def _take_question(options: dict[str, Any], request: Any) -> None:
 
 def _give_params(params: dict[str, Any], into: Any, card: CardSource) -> None:
     if _is_input(params.get("baseline")):
-        _pack(params.pop("baseline"), into.baseline, card)
-    _fill(into.params, params, "params")
+        pack_inputs(params.pop("baseline"), into.baseline, card)
+    fill(into.params, params, "params")
 
 
 def explain_request(
@@ -123,11 +131,11 @@ def explain_request(
     _take_question(params, request)
     _give_params(params, request, card)
     if inputs is not None:
-        _pack(inputs, request.inputs, card)
+        pack_inputs(inputs, request.inputs, card)
     return request
 
 
-def _several(given: Any) -> list[Any]:
+def several(given: Any) -> list[Any]:
     """One name by itself is a list of one."""
     if isinstance(given, Mapping):
         return list(given.items())
@@ -147,20 +155,20 @@ def robustness_request(
     settings = dict(options)
     request = robustness_pb2.AssessRobustnessRequest(
         model=str(model),
-        checks=map(str, _several(settings.pop("checks"))),
-        other_models=map(str, _several(settings.pop("other_models"))),
+        checks=map(str, several(settings.pop("checks"))),
+        other_models=map(str, several(settings.pop("other_models"))),
         skip_bad_inputs=collects(settings.pop("errors")),
-        idempotency_key=str(settings.pop("idempotency_key", None) or uuid.uuid4()),
+        idempotency_key=job_key(settings),
     )
-    for method in _several(settings.pop("methods")):
+    for method in several(settings.pop("methods")):
         name, params = method if isinstance(method, tuple) and len(method) == 2 else (method, None)
         if not isinstance(name, str) or not isinstance(params, Mapping | None):
             problem = f"methods: expected a list of names, or {{name: parameters}}; got {quote(method)}"
             raise InvalidArgument("INVALID_PARAMETER", problem, "methods")
         _give_params(dict(params or {}), request.methods.add(name=name), card)
     _take_question(settings, request)
-    _fill(request.settings, settings, "settings")
-    _pack(inputs, request.inputs, card)
+    fill(request.settings, settings, "settings")
+    pack_inputs(inputs, request.inputs, card)
     return request
 
 

@@ -1,13 +1,14 @@
 """What the clients return."""
 
+import base64
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from google.protobuf import json_format
@@ -18,6 +19,7 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument, WhyserveEr
 from whyserve.core.tensors import unpack
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
+T = TypeVar("T")
 OnErrors = Literal["raise", "collect"]
 File = str | PathLike[str] | None
 
@@ -53,12 +55,20 @@ def plain(value: Any) -> Any:
     if hasattr(value, "to_dict"):
         return value.to_dict()
     if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     return value
+
+
+def from_message(kind: type[T], message: Any, **own: Any) -> T:
+    """A dataclass whose fields, apart from its `own`, are the message's."""
+    taken = {name: getattr(message, name) for name in kind.__annotations__ if name not in own}
+    return kind(**{name: list(value) if hasattr(value, "extend") else value for name, value in taken.items()}, **own)
 
 
 class _Result:

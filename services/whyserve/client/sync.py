@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Protocol, Self, TypeVar
 
+from whyserve.client.concept_reports import AblationReport, ClusterReport
+from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -155,6 +157,61 @@ class Client:
         """
         options = {"methods": methods, "checks": checks, "other_models": other_models, "seed": seed, "errors": errors}
         return self._run(self._exchanges.robustness(model, inputs, options | settings), timeout)
+
+    def explain_concepts(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> ConceptExplanations:
+        """The concepts that weigh most for each picture.
+
+        Keywords are `target`, `target_index`, `layer`, `top`, `concepts`, `cache`, `heatmaps`, and the rules of lrp.
+        """
+        return self._run(self._exchanges.explain_concepts(model, inputs, errors, options), timeout)
+
+    def discover_concepts(
+        self, model: str, layer: str | None = None, inputs: Any = None, *, timeout: float | None = None, **settings: Any
+    ) -> Job[ConceptIndex]:
+        """Starts a job that finds and stores the concepts that matter in `inputs`, or else in the reference data."""
+        return self._run(self._exchanges.discover_concepts(model, inputs, {"layer": layer, **settings}), timeout)
+
+    def teach_concept(
+        self, model: str, name: str, examples: Any, masks: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[Concept]:
+        """Starts a job that learns and stores a concept.
+
+        Keywords are `counterexamples`, `layer`, `classes`, `seed` and `idempotency_key`.
+        """
+        return self._run(self._exchanges.teach_concept(model, name, examples, {"masks": masks, **options}), timeout)
+
+    def concepts(self, model: str, layer: str | None = None) -> ConceptIndex:
+        """A version's discovered, named and taught concepts."""
+        return self._run(self._exchanges.concepts(model, layer))
+
+    def name_concept(self, model: str, concept: Any, name: str | None) -> list[Concept]:
+        """Names a concept, given as itself, its id or its name, for all later answers about this version."""
+        return self._run(self._exchanges.name_concept(model, concept, name))
+
+    def forget_concepts(self, model: str, concepts: Any = (), *, everything: bool = False) -> list[str]:
+        """Erases concepts, with their names and crops, and gives their ids."""
+        return self._run(self._exchanges.forget_concepts(model, concepts, everything))
+
+    def ablate_concepts(
+        self, model: str, concepts: Any = None, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[AblationReport]:
+        """Starts a job that suppresses concepts, by default the most relevant, in `inputs` or the reference data.
+
+        Keywords are `labels`, `layer`, `top`, `draws`, `seed` and `idempotency_key`.
+        """
+        return self._run(self._exchanges.ablate_concepts(model, inputs, {"concepts": concepts, **options}), timeout)
+
+    def find_clusters(
+        self, model: str, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[ClusterReport]:
+        """Starts a job that clusters a class's explanations of `inputs` or the reference data, and ranks shortcuts.
+
+        Keywords are `target`, `target_index`, `clusters`, `sequences`, `seed`, `idempotency_key`, `method`, and the
+        method's parameters.
+        """
+        return self._run(self._exchanges.find_clusters(model, inputs, options), timeout)
 
     def job(self, job_id: str) -> Job[Any]:
         """A job that any client started."""

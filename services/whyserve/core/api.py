@@ -2,12 +2,13 @@
 
 from google.protobuf.descriptor import ServiceDescriptor
 
-from whyserve.v1 import attribution_pb2, catalog_pb2, inference_pb2, jobs_pb2, robustness_pb2
+from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, inference_pb2, jobs_pb2, robustness_pb2
 
 DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "catalog": catalog_pb2.DESCRIPTOR.services_by_name["CatalogService"],
     "inference": inference_pb2.DESCRIPTOR.services_by_name["InferenceService"],
     "attribution": attribution_pb2.DESCRIPTOR.services_by_name["AttributionService"],
     "robustness": robustness_pb2.DESCRIPTOR.services_by_name["RobustnessService"],
+    "concepts": concepts_pb2.DESCRIPTOR.services_by_name["ConceptService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
 }

@@ -92,8 +92,7 @@ class ModelCard(Frozen):
     @cached_property
     def classes(self) -> dict[str, Label]:
         """Each label as the model's own value, under its text."""
-        read = {"str": str, "int": int, "float": float, "bool": lambda text: text == "True"}[self.label_type]
-        return {label: read(label) for label in self.labels}  # type: ignore[operator]
+        return {label: read_label(label, self.label_type) for label in self.labels}
 
     def short_label(self, label: str) -> str:
         """An image class such as "tabby, tabby cat" by its first name, if that is enough to find it."""
@@ -113,6 +112,13 @@ class ModelCard(Frozen):
     @staticmethod
     def from_proto(message: pb.ModelCard) -> "ModelCard":
         return ModelCard.model_validate(json_format.MessageToDict(message, preserving_proto_field_name=True))
+
+
+def read_label(text: str, label_type: str) -> Label:
+    """As the model's own value."""
+    if label_type == "str" or not text:
+        return text
+    return text == "True" if label_type == "bool" else int(text) if label_type == "int" else float(text)
 
 
 def find_label(labels: tuple[str, ...], label: object, field: str) -> int:

@@ -85,11 +85,11 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def choices(given: str, allowed: Sequence[str]) -> str:
+def choices(given: str, allowed: Sequence[str], most: int = 12) -> str:
     """What is allowed in place of `given`, with the likely one first."""
     close = difflib.get_close_matches(given[:60], allowed[:1000], n=1)
     hint = f"did you mean {quote(close[0])}? " if close else ""
-    return f"{hint}Choose from: {listing(allowed)}"
+    return f"{hint}Choose from: {listing(allowed, most)}"
 
 
 def describe_invalid(error: ValidationError, allowed: Iterable[str]) -> tuple[str, str]:

@@ -86,7 +86,7 @@ def picture_bytes(picture: Any, field: str = "inputs") -> bytes:
     return file.getvalue()
 
 
-def pack_images(inputs: Any, images: pb.Images, field: str = "inputs") -> None:
+def pack_images(inputs: Any, images: pb.Images, field: str = "inputs", advice: str = "split the batch") -> None:
     images.SetInParent()
     pictures, size = list_pictures(inputs, field), 0
     if isinstance(pictures, np.ndarray):
@@ -94,7 +94,7 @@ def pack_images(inputs: Any, images: pb.Images, field: str = "inputs") -> None:
     for picture in pictures:
         images.files.append(content := picture_bytes(picture, field))
         size += len(content)
-        limits.require_at_most(size, limits.MESSAGE_BYTES, "bytes of pictures", "split the batch", field)
+        limits.require_at_most(size, limits.MESSAGE_BYTES, "bytes of pictures", advice, field)
     return None
 
 

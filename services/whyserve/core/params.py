@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -22,6 +23,7 @@ ENUMERATED_FEATURES = 12
 _SHAP_EVALUATIONS = 54_000
 _NEARLY_ENUMERATED = {13: 200_000, 14: 111_000, 15: 100_000, 16: 76_000, 17: 70_000, 18: 65_000}
 TOLERANCE_GROWTH = 128  # how far past the usual samples a tolerance may go by default
+_LISTED_CHARACTERS = 700  # of layers' names in a message, which gRPC bounds
 GIVEN = "given"
 """The baseline that the request brings as an input. It travels in the second half of each row."""
 _COLOURS = ("zero", "black", "white", "mean", "blur")
@@ -88,10 +90,14 @@ def _choose_baseline(card: "ModelCard", given: float | str | None, names: tuple[
     return chosen
 
 
-def _choose_layer(card: "ModelCard", given: str | None) -> str:
+def choose_layer(card: "ModelCard", given: str | None, field: str = "params.layer") -> str:
     names = [layer.name for layer in reversed(card.layers)]
     if given is not None and given not in names:
-        raise conflict("layer", f"{card.ref} has no layer {quote(given)}; {choices(given, names)}")
+        names.sort(key=lambda name: name.count("."))
+        fitting = sum(length <= _LISTED_CHARACTERS for length in accumulate(len(name) + 4 for name in names))
+        more = "; `whyserve model show` lists all" * (fitting < len(names))
+        message = f"layer: {card.ref} has no layer {quote(given)}; {choices(given, names, fitting)}{more}"
+        raise InvalidArgument("INVALID_PARAMETER", message, field)
     return given or card.default_layer or names[0]
 
 
@@ -283,7 +289,7 @@ class GradCamParams(Params):
     sign: Literal["positive", "signed"] = _sign("positive")
 
     def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
-        return {"layer": _choose_layer(card, self.layer)}
+        return {"layer": choose_layer(card, self.layer)}
 
 
 class LrpParams(Params):
@@ -323,7 +329,7 @@ class LrpParams(Params):
             return found
         if not card.layers:
             raise conflict("channels", f"{card.ref} has no convolutional layer")
-        name = _choose_layer(card, self.layer)
+        name = choose_layer(card, self.layer)
         count = next(layer.shape[0] for layer in card.layers if layer.name == name)
         if max(self.channels) >= count:
             raise conflict("channels", f"{name} has channels 0 to {count - 1}; got {max(self.channels)}")

@@ -12,8 +12,11 @@ from whyserve.core.columns import Frozen
 from whyserve.core.methods import LAYER_RANKING, METHODS
 from whyserve.core.params import GIVEN
 
-Service = Literal["inference", "attribution", "robustness"]
+Service = Literal["inference", "attribution", "robustness", "concepts"]
 SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness")
+"""Those that take tables. Each has a second application for images and texts."""
+CONCEPTS: Service = "concepts"
+"""It takes only images."""
 EAGER: tuple[Service, ...] = ("inference", "attribution")
 """The services that load models, and start replicas for images and texts, before the first call."""
 JOBS = "jobs"
@@ -25,7 +28,7 @@ EXACT_ALGORITHMS = frozenset(ALGORITHMS[:5])
 
 def application(service: Service, media: bool) -> str:
     """Images and texts have replicas of their own, so that their slow calls hold up no table's."""
-    return f"media-{service}" if media else service
+    return f"media-{service}" if media and service in SERVICES else service
 
 
 class Task(Frozen):

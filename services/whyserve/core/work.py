@@ -10,6 +10,8 @@ from typing import TypeVar
 from whyserve.core.errors import Cancelled, DeadlineExceeded
 
 T = TypeVar("T")
+Tell = Callable[[float, str], None]
+"""Takes a job's progress, from 0 to 1, and its stage."""
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = max(1, int(os.environ.get("WHYSERVE_THREADS") or min(CORES, 4)))

@@ -36,6 +36,11 @@ class Scenes:
     def showing(self, part: str) -> np.ndarray:
         return np.flatnonzero(self.masks(part).any(axis=(1, 2)))
 
+    def lacking(self, part: str, count: int) -> np.ndarray | None:
+        """Pictures without a part, if there are any."""
+        pictures = np.delete(self.pictures, self.showing(part), axis=0)[:count]
+        return pictures if len(pictures) else None
+
     def save(self, folder: Path) -> None:
         """One subfolder a class."""
         for at, (picture, label) in enumerate(zip(self.pictures, self.labels, strict=True)):

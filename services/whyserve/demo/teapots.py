@@ -7,6 +7,9 @@ from torch import nn
 
 from whyserve.demo.scenes import LABELS, Scenes
 
+SCENES = 2_000
+EXAMPLES = 20
+"""How many scenes to train on, and to teach a part from."""
 _BATCH = 32
 
 
@@ -18,17 +21,17 @@ def _block(inputs: int, outputs: int, pooled: bool) -> nn.Sequential:
 def _network() -> nn.Module:
     return nn.Sequential(
         OrderedDict(
-            block1=_block(3, 16, False),
-            block2=_block(16, 32, True),
-            block3=_block(32, 64, True),
-            block4=_block(64, 64, False),
-            block5=_block(64, 64, False),
-            head=nn.Sequential(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, len(LABELS))),
+            block1=_block(3, 32, False),
+            block2=_block(32, 64, True),
+            block3=_block(64, 128, True),
+            block4=_block(128, 128, False),
+            block5=_block(128, 128, False),
+            head=nn.Sequential(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(128, len(LABELS))),
         )
     )
 
 
-def train(scenes: Scenes, epochs: int = 6, seed: int = 0) -> nn.Module:
+def train(scenes: Scenes, epochs: int = 4, seed: int = 0) -> nn.Module:
     """It sees the pictures and their classes, and no masks."""
     pictures, labels = torch.tensor(scenes.pictures).permute(0, 3, 1, 2), torch.tensor(scenes.labels)
     with torch.random.fork_rng([]):

@@ -37,16 +37,18 @@ class Batcher:
 
     async def compute(self, task: Task, rows: np.ndarray) -> Reply:
         """Work that has not been seen to be quick travels alone, so that it holds up nobody."""
+        if task.media or not self._enabled:
+            return await self._alone(task, rows)
         seconds = self._row_seconds.get(task.kind, _BATCH_SECONDS) * len(rows)
-        if self._enabled and not task.media and seconds < _BATCH_SECONDS / 2:
-            reply = await self._share(task, rows, seconds)
-        else:
-            (outcome,) = await self._backend.compute([(task, rows)])
-            if isinstance(outcome, WhyserveError):
-                raise outcome
-            reply = outcome
+        reply = await (self._share(task, rows, seconds) if seconds < _BATCH_SECONDS / 2 else self._alone(task, rows))
         self._row_seconds[task.kind] = reply.seconds / len(rows)
         return reply
+
+    async def _alone(self, task: Task, rows: np.ndarray) -> Reply:
+        (outcome,) = await self._backend.compute([(task, rows)])
+        if isinstance(outcome, WhyserveError):
+            raise outcome
+        return outcome
 
     async def _share(self, task: Task, rows: np.ndarray, seconds: float) -> Reply:
         lane = task.service, task.model

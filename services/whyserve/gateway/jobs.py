@@ -1,20 +1,23 @@
-"""The calls that start and follow jobs. They wait on the store, so the gateway runs them on threads."""
+"""The calls that start and follow jobs, with those that keep concepts. They wait on the store, so they get threads."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from whyserve.core import limits
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, quote
 from whyserve.core.jobs import OPEN, STATES
 from whyserve.core.work import Work
+from whyserve.gateway import concept_jobs
 from whyserve.gateway.assessments import prepare
+from whyserve.gateway.concepts import ConceptCalls
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.repository import Repository
 from whyserve.store.jobs import Jobs
+from whyserve.v1 import concepts_pb2, robustness_pb2
 from whyserve.v1 import jobs_pb2 as pb
-from whyserve.v1 import robustness_pb2
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +33,29 @@ def pauses(request: pb.GetJobRequest) -> Iterator[float]:
 class JobCalls:
     def __init__(self, repository: Repository, jobs: Jobs) -> None:
         self._repository, self._jobs = repository, jobs
+        self.concepts = ConceptCalls(repository, jobs.store)
         self.starting: dict[str, Callable[[Any, Work], Any]] = {
             "AssessRobustness": self._assess,
             "ReplayCounterExample": self._replay,
+            "DiscoverConcepts": partial(self._study, "discover", concepts_pb2.DiscoverConceptsResponse),
+            "TeachConcept": partial(self._study, "teach", concepts_pb2.TeachConceptResponse),
+            "AblateConcepts": partial(self._study, "ablate", concepts_pb2.AblateConceptsResponse),
+            "FindClusters": partial(self._study, "cluster", concepts_pb2.FindClustersResponse),
         }
         self.following: dict[str, Callable[[Any], Any]] = {
             "ListJobs": self._list,
             "CancelJob": lambda request: pb.CancelJobResponse(job=jobs.cancel(request.id)),
             "DeleteJob": self._delete,
+            **self.concepts.calls,
         }
 
     def _assess(self, request: robustness_pb2.AssessRobustnessRequest, work: Work) -> Any:
         job = self._jobs.submit("robustness", request, lambda: prepare(self._repository, request, work))
         return robustness_pb2.AssessRobustnessResponse(job=job)
+
+    def _study(self, kind: str, response: Any, request: Any, work: Work) -> Any:
+        job = self._jobs.submit(kind, request, lambda: concept_jobs.prepare(self.concepts, kind, request, work))
+        return response(job=job)
 
     def _replay(self, request: robustness_pb2.ReplayCounterExampleRequest, work: Work) -> Any:
         def find() -> tuple[str, Assessment]:

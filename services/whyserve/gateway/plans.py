@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from cachetools import LRUCache
 from google.protobuf import json_format
@@ -13,9 +13,15 @@ from whyserve.core.errors import InvalidArgument, choices, quote
 from whyserve.core.methods import LAYER_RANKING, choose
 from whyserve.core.params import GIVEN, Params, conflict
 from whyserve.core.task import Layout, Task
-from whyserve.v1 import attribution_pb2, robustness_pb2
+from whyserve.v1 import attribution_pb2, concepts_pb2, robustness_pb2
 
-ExplainRequest = attribution_pb2.ExplainRequest
+ExplainRequest: TypeAlias = attribution_pb2.ExplainRequest
+Targeted = (
+    ExplainRequest
+    | robustness_pb2.AssessRobustnessRequest
+    | concepts_pb2.ExplainConceptsRequest
+    | concepts_pb2.FindClustersRequest
+)
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def make_plan(card: ModelCard, request: ExplainRequest, target: int | None, rank
     return plan
 
 
-def find_target(card: ModelCard, request: ExplainRequest | robustness_pb2.AssessRobustnessRequest) -> int | None:
+def find_target(card: ModelCard, request: Targeted) -> int | None:
     match request.WhichOneof("explained"):
         case "target":
             return find_label(card.labels, request.target, "target")
@@ -88,9 +94,16 @@ def find_target(card: ModelCard, request: ExplainRequest | robustness_pb2.Assess
     return None
 
 
-def fixed_target(card: ModelCard, request: ExplainRequest | robustness_pb2.AssessRobustnessRequest) -> int | None:
+def fixed_target(card: ModelCard, request: Targeted) -> int | None:
     """One for all inputs, so that their values can be compared. Only a multi-class model has no default."""
     target = find_target(card, request)
     if target is None and card.task != "multiclass":
         return card.labels.index(card.positive_class or card.labels[0])
+    return target
+
+
+def common_target(card: ModelCard, request: Targeted, what: str) -> int:
+    target = fixed_target(card, request)
+    if target is None:
+        raise InvalidArgument("UNKNOWN_TARGET", f"target: {what} needs one; {choices('', card.labels)}", "target")
     return target

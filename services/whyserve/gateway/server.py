@@ -17,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
-from whyserve.core.task import EAGER, JOBS, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
 from whyserve.gateway.backend import Backend
 from whyserve.gateway.cache import MemoryCache
 from whyserve.gateway.dispatch import Dispatcher
@@ -26,7 +26,6 @@ from whyserve.gateway.redis_cache import RedisCache
 from whyserve.gateway.services import Services
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
-from whyserve.store.jobs import Jobs
 
 _GRACE = 5.0  # seconds for running calls to finish at shutdown
 _Status = health_pb2.HealthCheckResponse
@@ -93,7 +92,7 @@ class Gateway:
 
         self._grpc = grpc.aio.server(options=(*limits.GRPC_OPTIONS, ("grpc.so_reuseport", 0)))
         self._health = health.aio.HealthServicer()
-        Services(repository, Jobs(store), dispatcher, metrics).add_to(self._grpc)
+        Services(repository, store, dispatcher, metrics).add_to(self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         names = [descriptor.full_name for descriptor in DESCRIPTORS.values()]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
@@ -140,7 +139,8 @@ class Gateway:
     async def _watch(self) -> None:
         while True:
             up: dict[str, bool] = {service: await self._is_up(service) for service in SERVICES}
-            await self._report(up | {JOBS: await self._backend.is_up(JOBS)})
+            # Asking its own application would start a replica, which only a real call should.
+            await self._report(up | {CONCEPTS: up["attribution"], JOBS: await self._backend.is_up(JOBS)})
             await asyncio.sleep(1.0 if self.ready.is_set() else 0.1)
 
     @contextlib.asynccontextmanager
@@ -150,7 +150,7 @@ class Gateway:
                 self._http_app(), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1
             )
         )
-        await self._report(dict.fromkeys((*SERVICES, JOBS), False))
+        await self._report(dict.fromkeys((*SERVICES, CONCEPTS, JOBS), False))
         await self._grpc.start()
         watcher, listener = (
             asyncio.create_task(self._watch()),

@@ -16,6 +16,7 @@ from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
 from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
+from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.handlers import handler
 from whyserve.gateway.jobs import JobCalls, pauses
@@ -24,8 +25,9 @@ from whyserve.gateway.repeats import Repeats
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
 from whyserve.models.repository import Repository
+from whyserve.store.database import Store
 from whyserve.store.jobs import Jobs
-from whyserve.v1 import attribution_pb2, inference_pb2, jobs_pb2
+from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Call)
@@ -34,11 +36,11 @@ C = TypeVar("C", bound=Call)
 class Services:
     """Each call takes its request, and whether that is large."""
 
-    def __init__(self, repository: Repository, jobs: Jobs, dispatcher: Dispatcher, metrics: Metrics) -> None:
+    def __init__(self, repository: Repository, store: Store, dispatcher: Dispatcher, metrics: Metrics) -> None:
         self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
         self._repeats = Repeats()
         self._media_threads = ThreadPoolExecutor(THREADS, "whyserve-media")
-        self._jobs = JobCalls(repository, jobs)
+        self._jobs = JobCalls(repository, Jobs(store))
         # Of their own, so that a slow store holds up no online call, and a large request no look at a job.
         self._store_threads = ThreadPoolExecutor(4, "whyserve-store")
         self._starting_threads = ThreadPoolExecutor(2, "whyserve-start")
@@ -104,6 +106,15 @@ class Services:
         self._time(check, hits if check.use_cache else None, started)
         return response
 
+    async def _explain_concepts(self, request: concepts_pb2.ExplainConceptsRequest, large: bool) -> Any:
+        started = time.perf_counter()
+        shelf = await self._ask_store(self._store_threads, self._jobs.concepts.open, request)
+        call = await self._open(lambda _, asked, work: ConceptCall(shelf, asked, work), request, large)
+        records, hits, engine = await self._dispatcher.explain(call)
+        response = await self._respond(call, call.respond, records, hits, engine)
+        self._time(call, hits if call.use_cache else None, started)
+        return response
+
     async def _ask_store(self, threads: ThreadPoolExecutor, call: Callable[..., T], request: Any, *more: Any) -> T:
         with self._dispatcher.queue(JOBS, request.ByteSize()):
             return await asyncio.get_running_loop().run_in_executor(threads, call, request, *more)
@@ -161,6 +172,7 @@ class Services:
             "GetJob": self._get_job,
             "Predict": self._predict,
             "Explain": self._explain,
+            "ExplainConcepts": self._explain_concepts,
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),
             "RankLayers": partial(self._sum_up, RankingCall),

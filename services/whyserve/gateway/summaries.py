@@ -5,24 +5,17 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.decoding import report
-from whyserve.core.errors import InvalidArgument, choices
+from whyserve.core.errors import InvalidArgument
 from whyserve.core.methods import require_supported
 from whyserve.core.task import Slot
 from whyserve.core.tensors import pack
 from whyserve.core.work import Work
 from whyserve.gateway.calls import ExplainCall, unverified
-from whyserve.gateway.plans import ExplainRequest, Plan, find_target, fixed_target, make_plan
+from whyserve.gateway.plans import ExplainRequest, Plan, common_target, find_target, make_plan
 from whyserve.models.inputs import Decoded
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
 from whyserve.models.repository import Repository, Version
 from whyserve.v1 import attribution_pb2
-
-
-def _common_target(card: ModelCard, request: ExplainRequest, what: str) -> int:
-    target = fixed_target(card, request)
-    if target is None:
-        raise InvalidArgument("UNKNOWN_TARGET", f"target: {what} needs one; {choices('', card.labels)}", "target")
-    return target
 
 
 class SummaryCall(ExplainCall):
@@ -33,7 +26,7 @@ class SummaryCall(ExplainCall):
         if card.modality != "table":
             message = f"model: a summary ranks the columns of a table, and {card.ref} takes {card.modality}s"
             raise InvalidArgument("UNSUPPORTED_METHOD", message, "model")
-        return make_plan(card, request, _common_target(card, request, "a summary of a multi-class model"))
+        return make_plan(card, request, common_target(card, request, "a summary of a multi-class model"))
 
     def _read(self, version: Version, request: ExplainRequest, work: Work) -> Decoded:
         if request.HasField("inputs") or not version.card.reference_rows:
@@ -76,7 +69,7 @@ class RankingCall(ExplainCall):
         images = request.inputs.images
         several = len(images.files) + sum(images.preprocessed.shape[:1]) > 1
         target = (
-            _common_target(card, request, "a ranking over several images") if several else find_target(card, request)
+            common_target(card, request, "a ranking over several images") if several else find_target(card, request)
         )
         return make_plan(card, request, target, ranking=True)
 

@@ -81,13 +81,15 @@ def configure_model(
     """Adds a version with `model`'s weights and changed settings. Settings left out stay as they are."""
     repository = Repository(repo)
     version = repository.open(model)
-    manifest, reference = version.manifest, Reference.load(version.read(REFERENCE))
+    manifest = version.manifest
     changed, given = split_background(manifest.settings.model_dump() | gather_settings(settings, overrides))
-    background = reference.background
-    if manifest.columns and (given is not None or changed.background != manifest.settings.background):
-        background = pick_background(changed, given, manifest.columns, reference.rows)
-    reference = Reference(reference.rows if len(reference.rows) else background, background, reference.truths)
-    files = {file: version.read(file) for file in manifest.files} | {REFERENCE: reference.dump()}
-    counts = {"background_rows": len(background), "reference_rows": manifest.reference_rows or len(background)}
-    update = {"settings": changed, **counts}
+    files, update = {file: version.read(file) for file in manifest.files}, dict[str, Any](settings=changed)
+    if manifest.columns:
+        reference = Reference.load(files[REFERENCE])
+        background = reference.background
+        if given is not None or changed.background != manifest.settings.background:
+            background = pick_background(changed, given, manifest.columns, reference.rows)
+        rows = reference.rows if len(reference.rows) else background
+        files[REFERENCE] = Reference(rows, background, reference.truths).dump()
+        update |= {"background_rows": len(background), "reference_rows": manifest.reference_rows or len(background)}
     return repository.store(version.card.name, manifest.model_copy(update=update), files)

@@ -1,9 +1,11 @@
 """The examples that a version keeps, to compare inputs with."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from safetensors import safe_open
 
 REFERENCE = "reference.safetensors"
 
@@ -27,3 +29,19 @@ class Reference:
     @staticmethod
     def load(content: bytes) -> "Reference":
         return Reference(**safetensors.numpy.load(content))
+
+
+@dataclass(frozen=True)
+class StoredImages:
+    """An image model's reference rows, which stay on disk. Each read opens the file anew, so no page lingers."""
+
+    file: Path
+
+    def truths(self) -> np.ndarray:
+        with safe_open(self.file, "numpy") as stored:
+            return stored.get_tensor("truths")
+
+    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
+        with safe_open(self.file, "numpy") as stored:
+            rows = stored.get_slice("rows")
+            return np.array([rows[at] for at in positions.tolist()])

@@ -7,13 +7,15 @@ REPO/NAME/promoted        the promoted versions, one a line, the current one las
 import contextlib
 import errno
 import hashlib
+import io
 import os
 import re
 import shutil
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,15 +40,30 @@ class Version:
     manifest: Manifest
     card: ModelCard
 
-    def read(self, file: str) -> bytes:
-        """A stored file, checked against its hash."""
+    @contextmanager
+    def _opened(self, file: str) -> Iterator[io.BufferedReader]:
         try:
-            content = (self.folder / file).read_bytes()
+            with (self.folder / file).open("rb") as stream:
+                yield stream
         except OSError as error:
             raise damaged(self.card.ref, f"{file} cannot be read ({error.strerror})") from None
-        if hashlib.sha256(content).hexdigest() != self.manifest.files[file]:
+
+    def _require_unchanged(self, file: str, digest: str) -> None:
+        if digest != self.manifest.files[file]:
             raise damaged(self.card.ref, f"{file} has changed since it was stored")
+
+    def read(self, file: str) -> bytes:
+        """A stored file, checked against its hash."""
+        with self._opened(file) as stream:
+            content = stream.read()
+        self._require_unchanged(file, hashlib.sha256(content).hexdigest())
         return content
+
+    def path(self, file: str) -> Path:
+        """Checked in the same way, for a file that is too large to hold."""
+        with self._opened(file) as stream:
+            self._require_unchanged(file, hashlib.file_digest(stream, "sha256").hexdigest())
+        return self.folder / file
 
 
 def damaged(ref: str, problem: str) -> FailedPrecondition:

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import combinations
 
 from whyserve.core.checks import CHECKS, Check, outcome
+from whyserve.core.work import Tell
 from whyserve.robustness import criteria, faithfulness, probes
 from whyserve.robustness.explainers import Explainer
 from whyserve.robustness.lab import Lab
 from whyserve.robustness.trials import Finding, NotApplicable, Trial, sample
 
-Tell = Callable[[float, str], None]
 """Takes the progress, and what is being worked on."""
 
 MEASURES: dict[str, Callable[..., Iterable[Trial]]] = {

@@ -11,11 +11,11 @@ from whyserve.core.decoding import report
 from whyserve.core.errors import FailedPrecondition
 from whyserve.core.methods import require_supported
 from whyserve.core.tensors import pack
-from whyserve.core.work import Work
+from whyserve.core.work import Tell, Work
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.inputs import decode
 from whyserve.models.loaded import LoadedModels
-from whyserve.robustness.assessment import MEASURES, Tell, assess
+from whyserve.robustness.assessment import MEASURES, assess
 from whyserve.robustness.explainers import Explainer
 from whyserve.robustness.lab import Lab
 from whyserve.robustness.rivals import rivals_of

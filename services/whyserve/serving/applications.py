@@ -5,13 +5,13 @@ import sys
 from typing import Any
 
 from whyserve.core import limits
-from whyserve.core.task import EAGER, JOBS, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
 # Else each thread keeps a heap of its own, as large as its largest batch.
 _ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
 _COMMON = {"graceful_shutdown_wait_loop_s": 0.2, "logging_config": {"enable_access_log": False, "log_level": "WARNING"}}
-_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness")
+_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS)
 
 
 def build(
@@ -68,7 +68,7 @@ def main() -> None:
     least, most = options["min_replicas"], options["max_replicas"]
     # Ray's CPUs are only a count of places here: one for every replica and job that may run.
     with launcher.serve_on_ray(
-        2 * len(SERVICES) * most + options["job_slots"],
+        (len(SERVICES) + len(_GPU_CLAIMS)) * most + options["job_slots"],
         options["port"],
         ["whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server"],
         options["gpus"],

@@ -8,18 +8,24 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from whyserve.core.errors import Cancelled, Unavailable, WhyserveError
 from whyserve.core.work import Work
 from whyserve.serving.engine import engine_version
+from whyserve.store.concepts import Concepts
 from whyserve.store.jobs import Claim, Jobs
 
 Start = Callable[[Claim], tuple[Future[Any], Callable[[], object]]]
 """Sets `perform` going somewhere. It gives its future, and a way to end it by force."""
 
-_ENGINES = {"robustness": "robustness.job", "replay": "robustness.job"}
+_ENGINES = {
+    **dict.fromkeys(("robustness", "replay"), "robustness.job"),
+    **dict.fromkeys(("discover", "teach", "ablate", "cluster"), "concepts.job"),
+}
+_KEEPERS = {"discover": Concepts.keep_discovered, "teach": Concepts.keep_taught}
 _BEAT_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.25
 _GRACE_SECONDS = 10
@@ -42,7 +48,10 @@ def perform(models: Any, jobs: Jobs, claim: Claim, work: Work) -> None:
     threading.Thread(target=watch, daemon=True).start()
     try:
         engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
-        jobs.succeed(claim, engine.run(models, jobs.request(claim.id), engine_version(), work, tell))
+        result = engine.run(models, jobs.request(claim.id), engine_version(), work, tell)
+        keeper = _KEEPERS.get(claim.kind)
+        keep = partial(keeper, Concepts(jobs.store, result.model, result.digest), result) if keeper else None
+        jobs.succeed(claim, result, keep)
     except Cancelled:
         return
     except WhyserveError as error:

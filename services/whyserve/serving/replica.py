@@ -62,7 +62,7 @@ class Replica:
     def _results(self, task: bytes, rows: bytes, work: Work, stepwise: bool) -> Iterator[pb.Result]:
         counted, started = work.evaluations, time.thread_time() + work.seconds_elsewhere
         try:
-            parsed = _parse(task)
+            parsed = (Task.model_validate_json if self._media else _parse)(task)  # one with concepts is large
             for records, final in self._worker.refine(parsed, np.frombuffer(rows, parsed.dtype), work, stepwise):
                 yield pb.Result(
                     records=records.tobytes(),

@@ -191,10 +191,12 @@ class Jobs:
     def fail(self, claim: Claim, error: WhyserveError) -> None:
         self._write(_change(_held(claim), **_failure(error)))
 
-    def succeed(self, claim: Claim, result: Message) -> None:
-        packed = AnyMessage()
-        packed.Pack(result)
+    def succeed(self, claim: Claim, result: Message, keep: Callable[[sa.Connection], None] | None = None) -> None:
+        """`keep` stores what outlasts the job. Either both are written, or neither."""
         with self.store.transaction() as connection:
             if connection.execute(_change(_held(claim), state="succeeded", progress=1, stage="")).rowcount:
+                if keep:
+                    keep(connection)
+                (packed := AnyMessage()).Pack(result)
                 stored = job_contents.update().where(job_contents.c.id == claim.id)
                 connection.execute(stored.values(result=packed.SerializeToString()))

@@ -32,3 +32,19 @@ job_contents = Table(
     Column("request", LargeBinary, nullable=False),
     Column("result", LargeBinary),
 )
+
+# `definition` and `details` are two halves of a Concept message. An explanation reads only the first.
+concepts = Table(
+    "concepts",
+    METADATA,
+    Column("model", String(80), primary_key=True),
+    Column("digest", String(80), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("layer", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("definition", LargeBinary, nullable=False),
+    Column("details", LargeBinary, nullable=False),
+)

@@ -17,7 +17,7 @@ from whyserve.models.networks import operators
 from whyserve.models.networks.graph import Graph, Ref
 from whyserve.models.networks.layers import Dense
 from whyserve.models.networks.rewrites import Weighted
-from whyserve.models.networks.survey import gates, squash
+from whyserve.models.networks.survey import gates
 
 _KEEP_SIGN = operators.MAX_POOLS | {"reshape", "flatten.using_ints", "cat", "avg_pool2d", "adaptive_avg_pool2d"}
 
@@ -27,8 +27,6 @@ class Roles:
 
     def __init__(self, graph: Graph) -> None:
         self.gates, self.unsigned, self.first = gates(graph), set[str](), set[str]()
-        last = squash(graph)
-        self.logits = last.reads[0] if last else graph.output
         early = {graph.source}
         for node in graph.nodes:
             signals = graph.signals(node)
@@ -66,8 +64,7 @@ class Propagation:
         self._params, self._tape = params, tape
         self._roles = signal.model.prepared.get("relevance roles", lambda: Roles(tape.graph))
         self._settings = Settings(params.epsilon, params.gamma, *self._bounds(signal))
-        logits = tape.values[self._roles.logits]
-        self.start = signal.slopes(tape.native).reshape(logits.shape) * logits
+        self.start = tape.slopes * tape.values[tape.logits]
 
     def _bounds(self, signal: Signal) -> list[Tensor]:
         image, bounds = signal.model.card.image, []
@@ -97,7 +94,7 @@ class Propagation:
 
     def at(self, node: str) -> Tensor:
         """The relevance that reaches a node from the output."""
-        return self._tape.back(self._roles.logits, self.start[None], [node], self._share)[0][0]
+        return self._tape.back(self._tape.logits, self.start[None], [node], self._share)[0][0]
 
     def below(self, node: str, relevances: Tensor) -> Tensor:
         """What reaches the source from each of a batch of relevances at a node."""

@@ -4,7 +4,6 @@ A batch of signals at a node has the shape of that node's value, with one more a
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +15,7 @@ from whyserve.models.networks import operators
 from whyserve.models.networks.graph import Graph, Node
 from whyserve.models.networks.layers import Convolution, Layer
 from whyserve.models.networks.rewrites import Weighted
+from whyserve.models.networks.survey import squash
 
 Shares = Sequence[Tensor | None]
 """What each of a node's reads gets."""
@@ -75,6 +75,10 @@ def _above(graph: Graph, names: Collection[str]) -> set[str]:
     return found
 
 
+def _logits(graph: Graph) -> str:
+    return last.reads[0] if (last := squash(graph)) else graph.output
+
+
 def _folded_layers(graph: Graph) -> dict[str, str]:
     stands_for = {name: node.name for node in graph.nodes for name in (node.name, *getattr(node, "absorbed", ()))}
     return {layer: stands_for[name] for layer, name in graph.layers.items()}
@@ -97,10 +101,14 @@ class Tape:
         self.values, self._passages = dict(self._given), list[Passage]()
         self.native: Tensor = self._program(self._given, self._record)
         signal.observe(self.native)
+        self.logits = signal.model.prepared.get("logits", lambda: _logits(graph))
+        self.slopes = signal.slopes(self.native).reshape(self.values[self.logits].shape)
 
     def _record(self, node: Node, inputs: list[Any]) -> Any:
         signals = self.graph.signals(node)
-        carries = [name in signals and value.is_floating_point() for name, value in zip(node.reads, inputs, strict=True)]
+        carries = [
+            name in signals and value.is_floating_point() for name, value in zip(node.reads, inputs, strict=True)
+        ]
         self._passages.append(passage := Passage(node, inputs, carries))
         self.values[node.name] = passage.result
         return passage.result
@@ -121,6 +129,10 @@ class Tape:
             flowing[end] if end in flowing else signals.new_zeros((len(signals), *self.values[end].shape))
             for end in ends
         ]
+
+    def gradients(self, nodes: Sequence[str]) -> list[Tensor]:
+        """Those of each row's target, before any softmax or sigmoid."""
+        return [found[0] for found in self.back(self.logits, self.slopes[None], nodes, Passage.gradients)]
 
     def again(self, edits: Mapping[str, Callable[[Tensor], Tensor]]) -> Tensor:
         """The native scores with some nodes' values changed."""

@@ -74,7 +74,7 @@ class Pictures:
 
     def keep(self, image: ImageInput) -> Kept:
         size = int(np.prod(image.shape)) * (4 if self.preprocessed else 1)
-        positions = np.sort(sample_rows(len(self), min(limits.REFERENCE_MEDIA, limits.REFERENCE_MEDIA_BYTES // size)))
+        positions = np.sort(sample_rows(len(self), min(limits.REFERENCE_IMAGES, limits.REFERENCE_IMAGE_BYTES // size)))
         if isinstance(self.items, np.ndarray):
             arrays = self.items[positions].astype(np.float32)
             return Kept(positions, arrays, lambda some: arrays[some].reshape(-1, size // 4))
@@ -96,7 +96,7 @@ class Texts:
     def keep(self, splitter: Splitter, width: int) -> Kept:
         """Texts that the model cannot take are left out, as they would be refused in a request."""
         positions, rows, refusal = [], [], None
-        for at in np.sort(sample_rows(len(self), limits.REFERENCE_MEDIA)).tolist():
+        for at in np.sort(sample_rows(len(self), limits.REFERENCE_TEXTS)).tolist():
             try:
                 splitter.split(self.items[at], row := np.empty(width, np.float32))
             except InvalidArgument as error:

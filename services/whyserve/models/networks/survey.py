@@ -28,6 +28,18 @@ def gates(graph: Graph) -> frozenset[str]:
     return frozenset(found)
 
 
+def bottlenecks(graph: Graph) -> set[str]:
+    """The nodes that the whole signal passes through, right before it is mixed again."""
+    last_reads = {name: at for at, node in enumerate(graph.nodes) for name in graph.signals(node)}
+    mixed = {name for node in graph.nodes if node.op == "convolution" for name in graph.signals(node)}
+    found, reach = set(), last_reads.get(graph.source, 0)
+    for at, node in enumerate(graph.nodes):
+        if node.name in mixed and reach <= at:
+            found.add(node.name)
+        reach = max(reach, last_reads.get(node.name, 0))
+    return found
+
+
 def _without_lrp_rule(graph: Graph) -> Node | None:
     last, gating = squash(graph), gates(graph)
     for node in graph.nodes:

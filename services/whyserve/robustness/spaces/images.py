@@ -9,7 +9,7 @@ from whyserve.attribution.parts.players import superpixels
 from whyserve.core import overlays
 from whyserve.core.tensors import pack
 from whyserve.models.model import Model
-from whyserve.models.reference import REFERENCE, Reference, sample_rows
+from whyserve.models.reference import REFERENCE, StoredImages, sample_rows
 from whyserve.robustness.spaces.base import FEWEST_EXAMPLES, INSIDE, Augmented, Random, Space, standardised
 from whyserve.v1 import common_pb2, robustness_pb2
 
@@ -28,8 +28,8 @@ class Images(Space):
         super().__init__(model)
         assert self.card.image is not None
         self._image = image = self.card.image
-        stored = Reference.load(model.version.read(REFERENCE)).rows
-        stored = stored[sample_rows(len(stored), _EXAMPLES)].reshape(-1, *image.shape)
+        kept = StoredImages(model.version.path(REFERENCE))
+        stored = kept[sample_rows(self.card.reference_rows, _EXAMPLES)].reshape(-1, *image.shape)
         examples = image.normalize(stored) if stored.dtype == np.uint8 and len(stored) else stored
         self.grounded = len(examples) >= FEWEST_EXAMPLES
         if not self.grounded:
