@@ -11,10 +11,10 @@ from whyserve.client.concepts import Concept, ConceptExplanation, ConceptIndex
 _SHOWN = 40
 _INPUTS = 10
 _ARMS = {
-    "chosen": "the chosen concepts",
-    "irrelevant": "the least relevant",
-    "random": "random concepts",
-    "random_channels": "as many random channels",
+    "chosen": "the chosen",
+    "irrelevant": "irrelevant ones",
+    "random": "random ones",
+    "random_channels": "random channels",
 }
 
 
@@ -51,6 +51,7 @@ def show_concept(concept: Concept) -> None:
         "located in": (made.located, ".0%"),
         "overlap": (made.overlap, ".2f"),
         "separation": (made.separation, ".2f"),
+        "false finds in": (made.false_finds, ".0%"),
     }
     say(
         "On held-out examples: "
@@ -104,7 +105,7 @@ def show_ablation(report: AblationReport) -> None:
             _ARMS[arm.name],
             f"{arm.count:.0f}",
             f"{arm.channels:.0f}",
-            _number(arm.f1, ".3f") + f" ({arm.f1_low:.2f} to {arm.f1_high:.2f})" * (arm.f1_low < arm.f1_high),
+            _number(arm.f1, ".3f") + f" ({arm.f1_low:.2f} to {arm.f1_high:.2f})" * (arm.f1_high - arm.f1_low > 0.005),
             f"{arm.changed:.1%}",
             f"{arm.output_change:+.3g}",
         )

@@ -168,6 +168,7 @@ def explain(
 @_data_argument
 @_concepts_option
 @_layer_option
+@label_options
 @_setting_options(AblationSettings)
 @_seed_option
 @detach_option

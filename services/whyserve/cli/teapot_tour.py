@@ -85,9 +85,7 @@ def run(folder: Path, variant: Variant) -> None:
         report.plot(folder / "clusters.png")
         concept_display.show_clusters(report)
         if len(marked := unseen.showing(MARK)):
-            first = report.clusters[0].members
-            say(
-                f"Cluster 0 holds {np.isin(first, marked).sum()} of the {len(marked)} marked scenes, among {len(first)}."
-            )
+            caught = np.isin(first := report.clusters[0].members, marked).sum()
+            say(f"Cluster 0 holds {caught} of the {len(marked)} marked scenes, and {len(first) - caught} others.")
     say(f"\nThe scenes and the pictures are in {folder}/. To go on:")
     say(f"  whyserve concepts explain {model} {folder / 'test/teapot/00001.png'} --plot why.png --repo {repo}")

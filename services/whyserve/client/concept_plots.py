@@ -19,7 +19,7 @@ from whyserve.core.pictures import Frame
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#999999")
 _MARKERS = "os^D"
-_CROP_INCHES, _CAPTION_INCHES = 0.95, 2.3
+_CROP_INCHES, _CAPTION_INCHES = 0.95, 2.0
 _ROWS = 12  # of a gallery, before it gets a second column
 _PANELS = 6
 _SIDE = 1000  # pixels of a picture in a figure
@@ -31,8 +31,9 @@ def _colour(at: int) -> str:
 
 def _caption(concept: Concept) -> str:
     count = len(concept.channels)
-    lines = [f"{concept.id} · {count} channel{'s' * (count > 1)}" if count else f"taught in {concept.layer}"]
-    lines += [f"{one.share:+.0%} of {str(one.label).partition(', ')[0]}" for one in concept.classes[:3]]
+    lines = [concept.id] * bool(concept.name and count)
+    lines += [f"{count} channel{'s' * (count > 1)}" if count else f"taught in {concept.layer}"]
+    lines += [f"{one.share:+.0%} of {str(one.label).partition(', ')[0]}" for one in concept.classes[:2]]
     lines += [f"TCAV {one.score:.2f} for {one.label}" for one in concept.tcav if one.significant][:3]
     return "\n".join(literal(line, 36) for line in lines)
 
@@ -89,7 +90,7 @@ def _draw_outlines(panel: Any, one: ConceptExplanation, top: int) -> None:
         sign = -1 if concept.kind == "taught" and concept.relevance < 0 else 1
         own.imshow(overlays.overlay(seen, sign * heatmap, Frame(224, 224, 0, 0, 224, 224)))
         own.spines[:].set(edgecolor=_colour(at), linewidth=4)
-        own.set_title(f"{literal(str(concept), 18)} {concept.relevance:+.2g}", fontsize=9)
+        own.set_title(f"{literal(str(concept), 18)} ({concept.relevance:+.2g})", fontsize=9)
 
 
 def plot_outlines(explanations: Sequence[ConceptExplanation], file: File, top: int) -> Figure:
@@ -143,7 +144,7 @@ def plot_clusters(report: ClusterReport, file: File) -> Figure:
         axes.scatter(*places.T, s=12, color=_colour(cluster.id), marker=marker, linewidths=0)
         middle = report.embedding[report.indices == cluster.prototype][0]
         axes.text(*middle, str(cluster.id), fontweight="bold", path_effects=[withStroke(linewidth=3, foreground="w")])
-    for panel, cluster in zip(right.subfigures(_PANELS // 2, 2).flat, report.clusters, strict=False):
+    for panel, cluster in zip(right.subfigures(_PANELS // 2, 2, hspace=0.06).flat, report.clusters, strict=False):
         _draw_cluster(panel, report, cluster)
     for panel in runs:
         _draw_runs(panel.subplots(), report)

@@ -129,6 +129,7 @@ def ablate_request(model: object, inputs: Any, options: Mapping[str, Any]) -> pb
     )
     _give_pictures(inputs, request.data)
     labels, folders = settings.pop("labels", None), [Path(name).parent.name for name in request.data.names]
+    take_target(settings, request)
     request.labels_guessed = labels is None
     request.labels.extend(folders if labels is None else map(str, several(as_array(labels))))
     fill(request.settings, settings, "settings")

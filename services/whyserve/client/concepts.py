@@ -52,6 +52,7 @@ class Teaching:
     located: float
     overlap: float
     separation: float
+    false_finds: float
 
 
 @dataclass(frozen=True)

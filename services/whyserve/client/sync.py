@@ -199,7 +199,7 @@ class Client:
     ) -> Job[AblationReport]:
         """Starts a job that suppresses concepts, by default the most relevant, in `inputs` or the reference data.
 
-        Keywords are `labels`, `layer`, `top`, `draws`, `seed` and `idempotency_key`.
+        Keywords are `labels`, `target`, `target_index`, `layer`, `top`, `draws`, `seed` and `idempotency_key`.
         """
         return self._run(self._exchanges.ablate_concepts(model, inputs, {"concepts": concepts, **options}), timeout)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import numpy as np
+from google.protobuf.json_format import MessageToDict
 from sklearn.metrics import f1_score
 from torch import Tensor
 
@@ -19,12 +20,13 @@ from whyserve.core.methods import supported
 from whyserve.v1 import concepts_pb2 as pb
 
 Concepts = Sequence[pb.Concept]
+_MOST = 0.8
 
 
 class _Layer:
     """A layer's concepts on some data. Only those that ever have relevance are `live`: a dead one is no control."""
 
-    def __init__(self, study: Study, data: Data, layer: str, known: Concepts) -> None:
+    def __init__(self, study: Study, data: Data, layer: str, known: Concepts, target: int | None) -> None:
         self.partition = partition = Partition(layer, width_of(study.card, layer), known)
         by_lrp = "lrp" in supported(study.card)
 
@@ -35,16 +37,21 @@ class _Layer:
                 node = tape.layers[layer]
                 channels = (tape.gradients([node])[0] * tape.values[node]).sum(dim=(2, 3)).numpy(force=True)
             relevances = by_concept(channels, partition.owners)
-            return np.array([relevances, np.abs(relevances), np.abs(channels)]).sum(axis=1)
+            of_target = relevances * (signal.question.targets[signal.at, None] == target)
+            return np.array([of_target, relevances, np.abs(relevances), np.abs(channels)]).sum(axis=1)
 
-        self._support, self._size, channel_sizes = reduce(np.add, data.passes(step, [layer]))
+        for_target, for_all, self._size, channel_sizes = reduce(np.add, data.passes(step, [layer]))
+        self._support = (for_target if for_target.any() else for_all).clip(0)
         self.live, self.live_channels = np.flatnonzero(self._size), np.flatnonzero(channel_sizes)
 
     def concepts(self, firsts: np.ndarray) -> list[pb.Concept]:
         return [self.partition[first] for first in firsts.tolist()]
 
-    def most_relevant(self, count: int) -> list[pb.Concept]:
-        order = np.argsort(-self._support, kind="stable")[:count]
+    def most_relevant(self, count: int | None) -> list[pb.Concept]:
+        """By default the fewest that hold most of the support, if that leaves as many for the controls."""
+        order = np.argsort(-self._support, kind="stable")
+        enough = 1 + int(np.searchsorted(self._support[order].cumsum(), _MOST * self._support.sum()))
+        order = order[: count or min(enough, max(len(self.live) // 2, 1))]
         return self.concepts(order[self._support[order] > 0])
 
     def others(self, chosen: Concepts) -> np.ndarray:
@@ -111,13 +118,18 @@ def _outcomes(study: Study, data: Data, layers: list[str], sets: list[Concepts])
 
 
 def ablate(
-    study: Study, data: Data, layer: str, chosen: Concepts, known: Concepts, settings: AblationSettings, seed: int
+    study: Study, data: Data, request: pb.AblateConceptsRequest, chosen: Concepts, known: Concepts
 ) -> pb.AblationReport:
-    """With none `chosen`, it takes the most relevant of `layer`."""
+    """With none `chosen`, it takes the most relevant of the request's layer."""
+    layer, seed, settings = request.layer, request.seed, AblationSettings.parse(MessageToDict(request.settings))
+    target = request.target_index if request.HasField("target_index") else None
+    if request.labels:
+        positions = {label: at for at, label in enumerate(study.card.labels)}
+        data.truths = np.array([positions[label] for label in request.labels], float)
     names, layers = list(dict.fromkeys(concept.layer for concept in chosen)) or [layer], {}
     for number, name in enumerate(names, 1):
         study.begin(f"weighing the concepts of {name}", 0.1 + 0.3 * number / len(names))
-        layers[name] = _Layer(study, data, name, known)
+        layers[name] = _Layer(study, data, name, known, target)
     chosen = chosen or layers[layer].most_relevant(settings.top)
     if not chosen:
         raise InvalidArgument("NO_RELEVANCE", f"no concept of {layer} supports these predictions; name some")

@@ -3,15 +3,14 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 
 from whyserve.core.pictures import Frame
 from whyserve.core.regions import outlines
 
 _SIDE = 112
 _MARGIN = 1.5
-_LEAST = 0.3  # of the picture's side
-_DIM = 0.5
+_LEAST = 0.45  # of the picture's side
 
 
 def as_picture(colours: np.ndarray) -> Image.Image:
@@ -19,7 +18,7 @@ def as_picture(colours: np.ndarray) -> Image.Image:
 
 
 def crop(colours: np.ndarray, heatmap: np.ndarray, relevance: float, taught: bool) -> bytes:
-    """A square around the strongest region, darkened outside the regions."""
+    """A square around the strongest region, with the regions outlined."""
     picture, (height, width) = as_picture(colours), heatmap.shape
     regions = outlines(heatmap, relevance, taught, Frame(width, height, 0, 0, width, height))
     regions = regions or [np.array([[0, 0], [width, 0], [width, height], [0, height]])]
@@ -27,10 +26,10 @@ def crop(colours: np.ndarray, heatmap: np.ndarray, relevance: float, taught: boo
     side = float(np.clip(_MARGIN * (high - low).max(), _LEAST * most, most))
     corner = ((low + high - side) / 2).clip(0, np.array([width, height]) - side)
     box = corner[0], corner[1], min(corner[0] + side, width), min(corner[1] + side, height)
-    seen, lit = picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC, box), Image.new("L", (_SIDE, _SIDE))
-    for region in regions:
-        ImageDraw.Draw(lit).polygon(((region - corner) * _SIDE / side).ravel().tolist(), 255, 255)
-    soft = lit.filter(ImageFilter.BoxBlur(4)).point(lambda level: min(3 * level, 255))
-    file = io.BytesIO()
-    Image.composite(seen, seen.point(lambda level: int(level * _DIM)), soft).save(file, "JPEG", quality=88)
+    seen = picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC, box)
+    for colour, thickness in (("black", 3), ("yellow", 1)):
+        for region in regions:
+            closed = np.vstack([region, region[:1]])
+            ImageDraw.Draw(seen).line(((closed - corner) * _SIDE / side).ravel().tolist(), colour, thickness, "curve")
+    seen.save(file := io.BytesIO(), "JPEG", quality=88, subsampling=0)
     return file.getvalue()

@@ -10,6 +10,7 @@ import numpy as np
 from whyserve.attribution.gradients.signals import Signal, each_batch
 from whyserve.attribution.gradients.tape import Tape
 from whyserve.attribution.question import Question
+from whyserve.core.concepts import layer_for
 from whyserve.core.decoding import RowErrors, at_row
 from whyserve.core.errors import InvalidArgument, WhyserveError
 from whyserve.core.pictures import Frame, open_picture
@@ -17,6 +18,7 @@ from whyserve.core.task import Layout, Task
 from whyserve.core.work import Tell, Work, spans
 from whyserve.models.inputs import decode
 from whyserve.models.model import Model, TableModel
+from whyserve.models.networks.survey import bottlenecks
 from whyserve.models.reference import REFERENCE, StoredImages
 from whyserve.v1 import concepts_pb2 as pb
 
@@ -34,6 +36,14 @@ class Study(ExitStack):
         super().__init__()
         self.model, self.card, self.work, self._tell = model, model.card, work, tell
         self._stage = "", 0.0, 0.0
+
+    def stages(self) -> list[str]:
+        """The default layer, then back through those that the whole signal passes."""
+        graph, last = self.model.network()[0].graph, layer_for(self.card, "")
+        narrow = bottlenecks(graph)
+        names = {node: name for name, node in graph.layers.items() if node in narrow}.values()  # the shortest of each
+        order = list(graph.layers)
+        return [last, *(name for name in reversed(names) if order.index(name) < order.index(last))]
 
     def begin(self, stage: str, until: float) -> None:
         """A stage that takes the progress up to `until`."""

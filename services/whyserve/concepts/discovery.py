@@ -22,6 +22,8 @@ _PLACES = 2**19  # over all inputs, from which correlations are worked out
 _LEAST_SHARE = 0.1  # of that of a class's first concept
 _LEAST_EXAMPLE = 0.25  # of the best example's relevance
 _LISTED_CLASSES = 10
+_SLACK = 14  # cells of a side for each one by which a map is widened
+_STAGES, _VARIETY = 3, 8
 
 
 class _Survey:
@@ -34,7 +36,9 @@ class _Survey:
         def step(signal: Signal, tape: Tape, at: np.ndarray) -> Tensor:
             self.classes[at] = signal.question.targets[signal.at]
             self.relevances[at] = Conditioned(signal, tape, layer, usual_rules(signal)).channels
-            cells = tape.values[tape.layers[layer]].flatten(2).mT
+            maps = tape.values[tape.layers[layer]]
+            slack = [side // _SLACK for side in maps.shape[2:]]  # channels may see one thing from neighbouring cells
+            cells = torch.nn.functional.max_pool2d(maps, [2 * one + 1 for one in slack], 1, slack).flatten(2).mT
             if cells.shape[1] > (most := -(-_PLACES // data.count)):
                 picks = [np.random.default_rng(one).permutation(cells.shape[1])[:most] for one in at.tolist()]
                 cells = cells.take_along_dim(signal.device.tensor(np.array(picks))[..., None], dim=1)
@@ -110,18 +114,34 @@ def _show(study: Study, data: Data, layer: str, wanted: dict[int, list[tuple[pb.
             example.picture = picture
 
 
-def discover(
-    study: Study, data: Data, layer: str, settings: DiscoverySettings, known: Sequence[pb.Concept]
-) -> list[pb.Concept]:
-    """Those that matter, then the other groups. Named concepts keep their channels."""
-    study.begin("weighing the channels", 0.8)
-    survey = _Survey(study, data, layer)
-    named = [list(one.channels) for one in known if one.name and one.channels and one.layer == layer]
+def _group(survey: _Survey, layer: str, merge: float, named: list[list[int]]) -> Partition:
     free = np.setdiff1d(np.arange(len(survey.correlation)), [channel for group in named for channel in group])
-    groups = named + merged(survey.correlation, settings.merge, free)
-    partition = Partition(layer, len(survey.correlation), [of_channels(layer, group, DISCOVERED) for group in groups])
+    groups = named + merged(survey.correlation, merge, free)
+    return Partition(layer, len(survey.correlation), [of_channels(layer, group, DISCOVERED) for group in groups])
+
+
+def _variety(relevances: np.ndarray) -> float:
+    """Among about how many concepts the relevance is spread."""
+    sizes = np.abs(relevances).sum(axis=0)
+    return float(sizes.sum() ** 2 / (sizes @ sizes)) if sizes.any() else 0.0
+
+
+def discover(
+    study: Study, data: Data, given: str, settings: DiscoverySettings, known: Sequence[pb.Concept]
+) -> tuple[str, list[pb.Concept]]:
+    """The layer; and its concepts that matter, then its other groups. Named concepts keep their channels.
+
+    A last layer may have shrunk to one concept a class. Unless it was `given`, the stage before it is tried then.
+    """
+    for number, layer in enumerate([given] if given else study.stages()[:_STAGES]):
+        study.begin(f"weighing the channels of {layer}", 0.7 + 0.05 * number)
+        survey = _Survey(study, data, layer)
+        named = [list(one.channels) for one in known if one.name and one.channels and one.layer == layer]
+        partition = _group(survey, layer, settings.merge, named)
+        relevances = by_concept(survey.relevances, partition.owners)
+        if _variety(relevances) >= _VARIETY:
+            break
     totals = np.abs(survey.relevances).sum(axis=1, keepdims=True)
-    relevances = by_concept(survey.relevances, partition.owners)
     ranked = _rank(study, relevances / np.where(totals > 0, totals, 1), survey.classes, settings.top)
     shown = list(dict.fromkeys([*ranked, *(group[0] for group in named)]))
     wanted = defaultdict(list)
@@ -134,4 +154,4 @@ def discover(
     study.begin("cropping the examples", 1)
     _show(study, data, layer, wanted)
     others = (partition[first] for first in np.setdiff1d(partition.firsts, shown).tolist())
-    return [partition[first] for first in shown] + [concept for concept in others if len(concept.channels) > 1]
+    return layer, [partition[first] for first in shown] + [concept for concept in others if len(concept.channels) > 1]

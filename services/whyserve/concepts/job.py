@@ -1,10 +1,9 @@
 """A stored request, run to its result. It writes nothing: the runner stores concepts with the job's success."""
 
-import numpy as np
 from google.protobuf import json_format
 
 from whyserve.concepts.data import Data, Study
-from whyserve.core.concepts import AblationSettings, DiscoverySettings
+from whyserve.core.concepts import DiscoverySettings
 from whyserve.core.methods import require_supported
 from whyserve.core.work import Tell, Work
 from whyserve.internal.v1.concept_job_pb2 import ConceptJob
@@ -23,8 +22,9 @@ def _run(study: Study, job: ConceptJob, engine: str) -> Result:
 
             require_supported(study.card, "lrp")
             data, settings = Data(study, job.discover.data), json_format.MessageToDict(job.discover.settings)
-            index.layer, index.inputs = job.discover.layer, data.count
-            index.concepts.extend(discover(study, data, index.layer, DiscoverySettings.parse(settings), job.known))
+            index.layer, found = discover(study, data, job.discover.layer, DiscoverySettings.parse(settings), job.known)
+            index.inputs = data.count
+            index.concepts.extend(found)
             return index
         case "teach":
             from whyserve.concepts.teaching import teach
@@ -35,11 +35,7 @@ def _run(study: Study, job: ConceptJob, engine: str) -> Result:
         case "ablate":
             from whyserve.concepts.ablation import ablate
 
-            request, data = job.ablate, Data(study, job.ablate.data)
-            if request.labels:
-                data.truths = np.array([study.card.labels.index(label) for label in request.labels], float)
-            chosen = AblationSettings.parse(json_format.MessageToDict(request.settings))
-            return ablate(study, data, request.layer, job.chosen, job.known, chosen, request.seed)
+            return ablate(study, Data(study, job.ablate.data), job.ablate, job.chosen, job.known)
     from whyserve.concepts.spray import find_clusters
 
     return find_clusters(study, Data(study, job.cluster.data), job.cluster, engine)

@@ -37,9 +37,9 @@ def _scales(activations: np.ndarray) -> np.ndarray:
     return spread + (0.2 * spread.mean() or 1)
 
 
-def from_masks(points: Points, strength: float = 1.0) -> Probe:
+def from_masks(points: Points, looseness: float = 3.0) -> Probe:
     scales, inside = _scales(points.activations), points.inside
-    fit = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-5)
+    fit = LogisticRegression(C=looseness, solver="newton-cholesky", tol=1e-5)
     fit.fit(points.activations / scales, inside, points.weights / points.weights.mean())
     weights, bias = fit.coef_[0] / scales, float(fit.intercept_[0])
     floor = np.average(points.activations[~inside] @ weights, weights=points.weights[~inside]) + bias

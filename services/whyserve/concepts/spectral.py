@@ -19,6 +19,7 @@ LANDMARKS = 2_000
 _NEIGHBOURS = 10
 _MOST = 12  # clusters that the eigengap may ask for
 _GLUE = 0.01  # of a vector's ties go to all others, by distance, so that islands are not all equally far apart
+_DISTINCT = 0.3  # a mean silhouette under this shows no structure
 _ZERO = 0.01  # eigenvalues this small count as alike
 
 
@@ -47,9 +48,24 @@ def _cluster(distances: np.ndarray, count: int | None, seed: int) -> tuple[np.nd
     wanted = min(max(most + 1, count or 0), size)
     values, vectors = eigh(np.eye(size) - scale[:, None] * ties * scale, subset_by_index=(0, wanted - 1))
     values = values.clip(0)
-    count = count or 1 + int((np.diff(values[: most + 1]) / (values[1 : most + 1] + _ZERO)).argmax())
-    places = vectors[:, :count] / np.linalg.norm(vectors[:, :count], axis=1, keepdims=True).clip(1e-12)
-    return KMeans(min(count, size), n_init=10, random_state=seed).fit_predict(places), values
+
+    def split(count: int) -> np.ndarray:
+        places = vectors[:, :count] / np.linalg.norm(vectors[:, :count], axis=1, keepdims=True).clip(1e-12)
+        return np.unique(
+            KMeans(min(count, size), n_init=10, random_state=seed).fit_predict(places), return_inverse=True
+        )[1]
+
+    gaps = np.diff(values[: most + 1]) / (values[1 : most + 1] + _ZERO)
+    if count or gaps.argmax():
+        return split(count or 1 + int(gaps.argmax())), values
+    # The graph is in one piece, but it may still have lobes.
+    best = max(map(split, range(2, most + 1)), key=lambda labels: _silhouettes(distances, labels).mean())
+    return best * (_silhouettes(distances, best).mean() >= _DISTINCT), values
+
+
+def _silhouettes(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    several = 1 < labels.max() + 1 < len(labels)
+    return silhouette_samples(distances, labels, metric="precomputed") if several else np.zeros(len(labels))
 
 
 def analyse(vectors: np.ndarray, count: int | None, seed: int, work: Work) -> Spectrum:
@@ -58,7 +74,6 @@ def analyse(vectors: np.ndarray, count: int | None, seed: int, work: Work) -> Sp
     sample, seed = np.sort(random.permutation(len(vectors))[:LANDMARKS]), int(random.integers(2**31))
     distances = pairwise_distances(vectors[sample].astype(float))
     labels, eigenvalues = _cluster(distances, count, seed)
-    labels = np.unique(labels, return_inverse=True)[1]
     work.check()
     places = np.zeros((len(sample), 2))
     if distances.max() > 1e-6:
@@ -78,6 +93,5 @@ def analyse(vectors: np.ndarray, count: int | None, seed: int, work: Work) -> Sp
                 vectors[sample[own]], places[own]
             )
             embedding[others] = near.predict(vectors[others])
-    several = 1 < labels.max() + 1 < len(labels)
-    silhouettes = silhouette_samples(distances, labels, metric="precomputed") if several else np.zeros(len(labels))
+    silhouettes = _silhouettes(distances, labels)
     return Spectrum(assignments, embedding, eigenvalues, np.bincount(labels, silhouettes) / np.bincount(labels))

@@ -9,22 +9,23 @@ from PIL import Image
 from scipy import ndimage
 
 from whyserve.attribution.service import answer
+from whyserve.concepts import spots
 from whyserve.concepts.crops import as_picture
 from whyserve.concepts.data import Data, Study
 from whyserve.concepts.sequences import temporal_prototypes
-from whyserve.concepts.spectral import analyse
+from whyserve.concepts.spectral import Spectrum, analyse
 from whyserve.core.concepts import FEWEST_CLUSTERED
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.methods import choose
 from whyserve.core.overlays import as_png
 from whyserve.core.task import Layout, Task
 from whyserve.core.tensors import pack
+from whyserve.core.work import Work
 from whyserve.v1 import attribution_pb2
 from whyserve.v1 import concepts_pb2 as pb
 
 _GRID = 32
-_SPOT = 0.2  # of a side
-_FEW = 0.05  # of a table's features
+_APART = 1.5  # how far a mark moves a map; two that have nothing in common are 1.4 apart
 _RARE = 0.1  # of the inputs
 _SUSPICIOUS = 0.5
 _PICTURE_SIDE = 224
@@ -64,32 +65,38 @@ def _directions(maps: np.ndarray) -> np.ndarray:
     return flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(1e-30)
 
 
-def _focus(maps: np.ndarray) -> float:
-    """The most that one spot, or the top few features, holds of the maps on average, beyond an even share."""
-    sizes = np.abs(maps)
-    shares = (sizes / sizes.sum(axis=tuple(range(1, maps.ndim)), keepdims=True).clip(1e-30)).mean(axis=0)
-    if shares.ndim == 2:
-        window = np.ceil(_SPOT * np.array(shares.shape)).astype(int)
-        held, cells = ndimage.uniform_filter(shares, window, mode="constant").max() * window.prod(), window.prod()
-    else:
-        cells = np.ceil(_FEW * len(shares)).astype(int)
-        held = np.sort(shares)[-cells:].sum()
-    even = cells / shares.size
-    return float(np.clip((held - even) / (1 - even), 0, 1)) if even < 1 else 0.0
+def _on_one_feature(values: np.ndarray) -> tuple[float, float]:
+    """The share that one feature holds in three of four rows, and how far that is beyond an even share."""
+    shares = np.abs(values) / np.abs(values).sum(axis=1, keepdims=True).clip(1e-30)
+    focus, even = float(np.quantile(shares, 0.25, axis=0).max()), 1 / values.shape[1]
+    return focus, max(focus - even, 0) / (1 - even) if even < 1 else 0.0
 
 
-def _describe(maps: np.ndarray, directions: np.ndarray, separation: float, share: float) -> tuple[pb.Cluster, int]:
-    """With the position of its most typical member."""
-    centre, count = directions.mean(axis=0), len(maps)
-    coherence = (count * float(centre @ centre) - 1) / (count - 1) if count > 1 else 0.0
-    focus = _focus(maps)
-    shortcut = max(coherence, 0) * focus**0.5
-    rarity = max(separation, 0) ** 0.5 * min(1, _RARE / share) ** 2 if share < 2 * _RARE else 0.0
-    kind = "shortcut" if shortcut >= _SUSPICIOUS else "rare" if rarity >= _SUSPICIOUS else "typical"
-    figures = {"shortcut": shortcut, "rarity": rarity, "coherence": coherence, "focus": focus}
-    cluster = pb.Cluster(kind=kind, size=count, separation=separation, **figures)
-    pack(maps.mean(axis=0), cluster.mean_map)
-    return cluster, int((directions @ centre).argmax())
+def _clusters(maps: np.ndarray, request: pb.FindClustersRequest, work: Work) -> tuple[Spectrum, list[pb.Cluster]]:
+    """Each cluster's prototype is a position among the maps."""
+    directions, contrast = _directions(maps), spots.contrasts(maps) if maps.ndim == 3 else None
+    vectors = directions if contrast is None else np.hstack([directions, np.float32(_APART) * spots.marked(contrast)])
+    with warnings.catch_warnings(action="ignore"):  # about equal maps, which are allowed
+        found = analyse(vectors, request.clusters or None, request.seed, work)
+    clusters = []
+    for label, separation in enumerate(found.separations.tolist()):
+        own = np.flatnonzero(found.assignments == label)
+        centre, size = directions[own].mean(axis=0), len(own)
+        focus, shortcut = _on_one_feature(maps[own]) if contrast is None else spots.judge(contrast, own)
+        rarity = max(separation, 0) ** 0.5 * np.clip(2 - size / len(maps) / _RARE, 0, 1)
+        cluster = pb.Cluster(
+            kind="shortcut" if shortcut >= _SUSPICIOUS else "rare" if rarity >= _SUSPICIOUS else "typical",
+            shortcut=shortcut,
+            rarity=rarity,
+            size=size,
+            coherence=(size * float(centre @ centre) - 1) / (size - 1) if size > 1 else np.nan,
+            focus=focus,
+            separation=separation,
+            prototype=own[(directions[own] @ centre).argmax()],
+        )
+        pack(maps[own].mean(axis=0), cluster.mean_map)
+        clusters.append(cluster)
+    return found, clusters
 
 
 def _suspicion(cluster: pb.Cluster) -> tuple[int, float]:
@@ -116,20 +123,15 @@ def find_clusters(study: Study, data: Data, request: pb.FindClustersRequest, eng
         problem = f"{len(members)} of the {data.count:,} inputs are predicted as {card.labels[target]!r}"
         raise InvalidArgument("TOO_FEW_EXAMPLES", f"inputs: clustering needs {least} or more; {problem}", "inputs")
     study.begin(f"explaining them by {method.name}", 0.85)
-    directions = _directions(maps := _maps(study, data, task, members))
+    maps = _maps(study, data, task, members)
     study.begin("clustering", 1)
-    with warnings.catch_warnings(action="ignore"):  # about equal maps, which are allowed
-        found = analyse(directions, request.clusters or None, request.seed, study.work)
-    clusters = []
-    for label, separation in enumerate(found.separations.tolist()):
-        own = np.flatnonzero(found.assignments == label)
-        cluster, typical = _describe(maps[own], directions[own], separation, len(own) / len(members))
-        cluster.prototype = members[own[typical]]
+    found, clusters = _clusters(maps, request, study.work)
+    for cluster in clusters:
+        cluster.prototype = members[cluster.prototype]
         if card.image:
             picture = as_picture(data.picture(cluster.prototype))
             picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE), Image.Resampling.BICUBIC)
             cluster.picture = as_png(picture)
-        clusters.append(cluster)
     order = sorted(range(len(clusters)), key=lambda at: _suspicion(clusters[at]))
     assignments = np.argsort(order)[found.assignments]
     report = pb.ClusterReport(

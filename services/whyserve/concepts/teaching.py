@@ -17,9 +17,8 @@ from whyserve.concepts.data import Data, Study
 from whyserve.concepts.detectors import enlarged, regions_of
 from whyserve.concepts.lessons import Lesson
 from whyserve.concepts.probes import Points, Probe
-from whyserve.core.concepts import layer_for, width_of
+from whyserve.core.concepts import width_of
 from whyserve.core.errors import InvalidArgument
-from whyserve.models.networks.survey import bottlenecks
 from whyserve.v1 import concepts_pb2 as pb
 
 _LAYERS = 4
@@ -28,17 +27,16 @@ _POINTS, _POINT_CELLS = 2**15, 2**23
 # In a layer's cells. A network with strides answers differently to a picture that has moved by part of one.
 _SHIFTS = ((0, 0), (0.5, 0.5), (0.25, -0.25), (-0.25, 0.25))
 _DEPTH = 2.0  # of a usual region, from its peak to its edge, at least
+_SPREADS = 3
 _SHOWN = 6
 
 
-def candidates(study: Study) -> list[str]:
-    """A few of the later layers that the whole signal passes through, from the default one back."""
-    graph, last = study.model.network()[0].graph, layer_for(study.card, "")
-    shortest, narrow = {node: name for name, node in graph.layers.items()}, bottlenecks(graph)
-    names = [name for node, name in shortest.items() if node in narrow or name == last]
-    names = names[: names.index(last) + 1] if last in names else [*names, last]
-    picks = np.linspace(len(names) - 1, len(names) // 3, _LAYERS).round().astype(int)
-    return list(dict.fromkeys(names[at] for at in picks))
+def _candidates(study: Study) -> list[str]:
+    """A few of the later stages."""
+    names = study.stages()
+    return list(
+        dict.fromkeys(names[at] for at in np.linspace(0, (len(names) - 1) * 2 / 3, _LAYERS).round().astype(int))
+    )
 
 
 def _sample(study: Study, lesson: Lesson, layer: str, seed: int) -> Points:
@@ -101,7 +99,8 @@ class _Attempt:
 
     @property
     def merit(self) -> float:
-        return float(np.nansum([self.teaching.located, self.teaching.overlap / 4, self.teaching.separation]))
+        made = self.teaching
+        return float(np.nansum([made.located, made.overlap / 4, made.separation, -made.false_finds / 4]))
 
 
 def _fit(lesson: Lesson, points: Points) -> Probe:
@@ -136,7 +135,10 @@ def _attempt(study: Study, lesson: Lesson, layer: str, seed: int) -> _Attempt:
         elsewhere = (own[~_surroundings(mask, 0.1)] for own, mask in zip(scores, lesson.masks, strict=True))
         absent = np.array([own.max() for own in elsewhere if own.size])
     edge = min(0.0, float(np.median(present)) - _DEPTH)
-    peak = max(_threshold(present, absent) - edge, 0.0)
+    cut = _threshold(present, absent)
+    if lesson.masks is not None:  # a few examples seldom hold the faintest case
+        cut = min(cut, present.mean() - _SPREADS * present.std())
+    peak = max(cut - edge, 0.0)
     regions = regions_of(scores - edge, peak)
     located = overlap = np.nan
     if lesson.masks is not None:
@@ -148,6 +150,7 @@ def _attempt(study: Study, lesson: Lesson, layer: str, seed: int) -> _Attempt:
         counterexamples=int((~shows).sum()),
         located=located,
         overlap=overlap,
+        false_finds=(absent > edge + peak).mean() if len(absent) else np.nan,
         separation=(np.sign(present[:, None] - absent).mean() + 1) / 2 if len(absent) else np.nan,
     )
     shown = {at: (scores[at] - edge) * regions[at] for at in np.flatnonzero(shows)[:_SHOWN].tolist()}
@@ -156,7 +159,7 @@ def _attempt(study: Study, lesson: Lesson, layer: str, seed: int) -> _Attempt:
 
 def teach(study: Study, request: pb.TeachConceptRequest, concept: pb.Concept) -> None:
     """Fills in all but the concept's id and name."""
-    lesson, layers = Lesson(study, request), [request.layer] if request.layer else candidates(study)
+    lesson, layers = Lesson(study, request), [request.layer] if request.layer else _candidates(study)
     attempts: list[_Attempt] = []
     for number, layer in enumerate(layers, 1):
         study.begin(f"learning it in {layer}", 0.1 + 0.6 * number / len(layers))

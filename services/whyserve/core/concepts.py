@@ -40,11 +40,11 @@ class DiscoverySettings(_Settings):
     crops: Annotated[int, Field(ge=1, le=16, description="Examples to show of each concept.")] = 6
     merge: Annotated[
         float, Field(gt=0, le=1, description="Merge channels whose maps correlate this well. 1 merges none.")
-    ] = 0.75
+    ] = 0.7
 
 
 class AblationSettings(_Settings):
-    top: Annotated[int, Field(ge=1, le=1000, description="With no concept named, suppress this many.")] = 5
+    top: Annotated[int | None, Field(ge=1, le=1000, description="With no concept named, suppress this many.")] = None
     draws: Annotated[int, Field(ge=1, le=200, description="Random sets to compare with.")] = 20
 
 

@@ -52,7 +52,7 @@ def locate(client: Any, model: str, scenes: Scenes, taught: Any) -> Located:
 
 
 def match(client: Any, model: str, scenes: Scenes, concepts: Sequence[Any]) -> list[Match]:
-    """Each concept's part is the one that holds most of its heat. A pixel near parts belongs to the nearest."""
+    """Each concept's part is the one that holds most heat beyond its area's share. Pixels near a part count too."""
     names = ["background", *PARTS, MARK]
     owners = sum(code * scenes.masks(part) for code, part in enumerate(names) if code)
     heat, area = np.zeros((len(concepts), len(names))), np.zeros(len(names))
@@ -61,5 +61,5 @@ def match(client: Any, model: str, scenes: Scenes, concepts: Sequence[Any]) -> l
         widened = np.where(distances <= _SLACK, parts[tuple(nearest)], 0).ravel()
         heat += [np.bincount(widened, np.abs(found[one.id].heatmap).ravel(), len(names)) for one in concepts]
         area += np.bincount(widened, minlength=len(names))
-    best = 1 + heat[:, 1:].argmax(axis=1)
+    best = 1 + (heat / heat.sum(axis=1, keepdims=True) - area / area.sum())[:, 1:].argmax(axis=1)
     return [Match(names[at], own[at] / own.sum(), area[at] / area.sum()) for at, own in zip(best, heat, strict=True)]

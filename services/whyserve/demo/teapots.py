@@ -8,7 +8,7 @@ from torch import nn
 from whyserve.demo.scenes import LABELS, Scenes
 
 SCENES = 2_000
-EXAMPLES = 20
+EXAMPLES = 30
 """How many scenes to train on, and to teach a part from."""
 _BATCH = 32
 
@@ -26,7 +26,7 @@ def _network() -> nn.Module:
             block3=_block(64, 128, True),
             block4=_block(128, 128, False),
             block5=_block(128, 128, False),
-            head=nn.Sequential(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(128, len(LABELS))),
+            head=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, len(LABELS))),
         )
     )
 

@@ -22,7 +22,7 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument
 from whyserve.core.methods import require_supported, supported
 from whyserve.core.work import Work
 from whyserve.gateway.concepts import ConceptCalls, Shelf
-from whyserve.gateway.plans import ExplainRequest, common_target, make_plan, read_struct
+from whyserve.gateway.plans import ExplainRequest, common_target, fixed_target, make_plan, read_struct
 from whyserve.internal.v1.concept_job_pb2 import ConceptJob
 from whyserve.models.inputs import decode
 from whyserve.models.repository import Version
@@ -54,7 +54,7 @@ def _count(version: Version, examples: pb.Examples, work: Work, field: str = "in
 
 def _discovery(shelf: Shelf, asked: pb.DiscoverConceptsRequest, work: Work) -> ConceptJob:
     job = ConceptJob(discover=asked, known=[concept for concept in shelf.known if concept.name and concept.channels])
-    job.discover.layer = layer_for(shelf.version.card, asked.layer)
+    layer_for(shelf.version.card, asked.layer)
     require_supported(shelf.version.card, "lrp")
     DiscoverySettings.parse(read_struct(asked.settings, "settings"))
     _count(shelf.version, asked.data, work)
@@ -96,6 +96,8 @@ def _ablation(shelf: Shelf, asked: pb.AblateConceptsRequest, work: Work) -> Conc
     card = shelf.version.card
     job = ConceptJob(ablate=asked, known=shelf.known, chosen=select(card, shelf.known, asked.concepts))
     job.ablate.layer = layer_for(card, asked.layer, shelf.known)
+    if (target := fixed_target(card, asked)) is not None:
+        job.ablate.target_index = target
     if "lrp" not in supported(card):
         require_supported(card, "gradcam")
     AblationSettings.parse(read_struct(asked.settings, "settings"))

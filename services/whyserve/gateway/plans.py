@@ -20,6 +20,7 @@ Targeted = (
     ExplainRequest
     | robustness_pb2.AssessRobustnessRequest
     | concepts_pb2.ExplainConceptsRequest
+    | concepts_pb2.AblateConceptsRequest
     | concepts_pb2.FindClustersRequest
 )
 

@@ -75,18 +75,20 @@ class Crop(_message.Message):
     def __init__(self, index: _Optional[int] = ..., source: _Optional[str] = ..., label: _Optional[str] = ..., relevance: _Optional[float] = ..., picture: _Optional[bytes] = ...) -> None: ...
 
 class Teaching(_message.Message):
-    __slots__ = ("examples", "counterexamples", "located", "overlap", "separation")
+    __slots__ = ("examples", "counterexamples", "located", "overlap", "separation", "false_finds")
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     COUNTEREXAMPLES_FIELD_NUMBER: _ClassVar[int]
     LOCATED_FIELD_NUMBER: _ClassVar[int]
     OVERLAP_FIELD_NUMBER: _ClassVar[int]
     SEPARATION_FIELD_NUMBER: _ClassVar[int]
+    FALSE_FINDS_FIELD_NUMBER: _ClassVar[int]
     examples: int
     counterexamples: int
     located: float
     overlap: float
     separation: float
-    def __init__(self, examples: _Optional[int] = ..., counterexamples: _Optional[int] = ..., located: _Optional[float] = ..., overlap: _Optional[float] = ..., separation: _Optional[float] = ...) -> None: ...
+    false_finds: float
+    def __init__(self, examples: _Optional[int] = ..., counterexamples: _Optional[int] = ..., located: _Optional[float] = ..., overlap: _Optional[float] = ..., separation: _Optional[float] = ..., false_finds: _Optional[float] = ...) -> None: ...
 
 class Tcav(_message.Message):
     __slots__ = ("label", "score", "low", "high", "random_score", "effect", "p_value", "significant", "inputs")
@@ -309,7 +311,7 @@ class ForgetConceptsResponse(_message.Message):
     def __init__(self, ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class AblateConceptsRequest(_message.Message):
-    __slots__ = ("model", "data", "concepts", "layer", "labels", "labels_guessed", "settings", "seed", "idempotency_key")
+    __slots__ = ("model", "data", "concepts", "layer", "labels", "labels_guessed", "settings", "seed", "idempotency_key", "target", "target_index")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     CONCEPTS_FIELD_NUMBER: _ClassVar[int]
@@ -319,6 +321,8 @@ class AblateConceptsRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_INDEX_FIELD_NUMBER: _ClassVar[int]
     model: str
     data: Examples
     concepts: _containers.RepeatedScalarFieldContainer[str]
@@ -328,7 +332,9 @@ class AblateConceptsRequest(_message.Message):
     settings: _struct_pb2.Struct
     seed: int
     idempotency_key: str
-    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[Examples, _Mapping]] = ..., concepts: _Optional[_Iterable[str]] = ..., layer: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., labels_guessed: _Optional[bool] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    target: str
+    target_index: int
+    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[Examples, _Mapping]] = ..., concepts: _Optional[_Iterable[str]] = ..., layer: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., labels_guessed: _Optional[bool] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., idempotency_key: _Optional[str] = ..., target: _Optional[str] = ..., target_index: _Optional[int] = ...) -> None: ...
 
 class AblateConceptsResponse(_message.Message):
     __slots__ = ("job",)
