@@ -10,7 +10,10 @@ from pathlib import Path
 
 from whyserve.core.work import THREADS
 
-SUITES = ("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts")
+SUITES = (
+    *("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts"),
+    *("concepts", "concept_scale", "concept_quality"),
+)
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 
 
