@@ -50,6 +50,13 @@ def repo(tmp_path):
     return tmp_path / "models"
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    """That of a new store."""
+    sqlite = f"sqlite:///{tmp_path}/new folder/jobs.db"
+    return sqlite if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+
+
 @pytest.fixture
 def client(repo):
     with whyserve.local(repo) as opened:

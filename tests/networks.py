@@ -6,6 +6,7 @@ import torch
 from scipy import ndimage
 from torch import nn
 from torch.nn import functional
+from zennit import layer
 
 _blotches = ndimage.gaussian_filter(np.random.default_rng(0).random((6, 3, 24, 32)), 1.5, axes=(2, 3))
 IMAGES = ((_blotches - _blotches.min()) / np.ptp(_blotches)).astype(np.float32)
@@ -61,6 +62,17 @@ class Terse(Residual):
         out += x
         out = functional.adaptive_avg_pool2d(torch.relu(self.top[0](out.relu_())), 2)
         return out.view(out.size(0), -1) @ self.head[2].weight.T + self.head[2].bias
+
+
+class Sum(nn.Module):
+    """An add that zennit can see."""
+
+    def __init__(self):
+        super().__init__()
+        self.sum = layer.Sum()
+
+    def forward(self, *terms):
+        return self.sum(torch.stack(terms, dim=-1))
 
 
 class Function(nn.Module):

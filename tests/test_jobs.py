@@ -26,12 +26,6 @@ def repo(tmp_path_factory):
     return fill(tmp_path_factory.mktemp("models"))
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
-    sqlite = f"sqlite:///{tmp_path}/new folder/jobs.db"
-    return sqlite if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
-
-
 @pytest.fixture
 def jobs(repo, url):
     yield (opened := Jobs(Store(repo, url)))

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from zennit import attribution, canonizers, composites, layer
+from zennit import attribution, canonizers, composites
 
 import whyserve
-from networks import IMAGES, Function, Residual, relative_error, seeded
+from networks import IMAGES, Function, Residual, Sum, relative_error, seeded
 from samples import numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -21,15 +21,6 @@ ZENNIT = {
     "epsilon_alpha2_beta1": composites.EpsilonAlpha2Beta1,
     "epsilon_alpha2_beta1_flat": composites.EpsilonAlpha2Beta1Flat,
 }
-
-
-class Sum(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.sum = layer.Sum()
-
-    def forward(self, *terms):
-        return self.sum(torch.stack(terms, dim=-1))
 
 
 @pytest.fixture(scope="module")

@@ -201,3 +201,23 @@ client.explain("reader", "a dull film")[0].plot("c.png")
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "b.png").stat().st_size > 5000 < (tmp_path / "c.png").stat().st_size
+
+
+def test_concepts_have_their_own_application_and_answer_as_in_process(server, remote, client):
+    async def name(concept):
+        async with whyserve.connect_async(server.grpc) as aio:
+            return await aio.name_concept("cnn", concept, "blotch")
+
+    index = remote.discover_concepts("cnn", "top").result()
+    asyncio.run(name(index[0]))
+    taught = remote.teach_concept("cnn", "bright", PIXELS, PIXELS.mean(axis=3) > 135, layer="joined").result()
+    fresh, cached, expected = (asked.explain_concepts("cnn", PIXELS[:2], top=16) for asked in (remote, remote, client))
+    assert cached[1].cached and not fresh[1].cached and descendants(server, "ServeReplica:concepts")
+    assert {"blotch", taught.name} <= {one.name for one in cached[0].concepts}
+    for ours, theirs in zip(cached[1].concepts, expected[1].concepts, strict=True):
+        assert ours.id == theirs.id and relative_error(ours.heatmap, theirs.heatmap) < 1e-3
+    assert metric(server, "whyserve_explain_seconds_count", service="concepts", method="crp", cache="hit") == 1
+    assert remote.ablate_concepts("cnn", ["blotch", taught]).result().chosen.count == 2
+    assert remote.find_clusters("linear").result().embedding.shape == (300, 2)
+    with pytest.raises(whyserve.InvalidArgument, match=r"Choose from: 'top', 'joined', .* 'stem.0'$"):
+        remote.discover_concepts("cnn", "nothing")

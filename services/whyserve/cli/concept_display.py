@@ -69,8 +69,11 @@ def show_concept(concept: Concept) -> None:
             "yes" if one.significant else "no",
         )
         for one in concept.tcav
+        if one.inputs
     ]
     show_table(("class", "inputs", "TCAV (95%)", "random", "effect", "p", "significant"), rows, range(1, 6))
+    if unseen := [_short(one.label) for one in concept.tcav if not one.inputs]:
+        say(f"No TCAV score for {', '.join(unseen)}: no reference picture is predicted as that.")
 
 
 def show_explanations(explanations: Sequence[ConceptExplanation], names: Sequence[str]) -> None:

@@ -63,7 +63,7 @@ def _teach(client: Any, model: str, seen: Scenes, unseen: Scenes, folder: Path) 
 
 
 def run(folder: Path, variant: Variant) -> None:
-    seen, unseen = make_scenes(teapots.SCENES, variant), make_scenes(500, variant, seed=1)
+    seen, unseen = make_scenes(teapots.SCENES, variant), make_scenes(teapots.UNSEEN, variant, seed=1)
     repo, folder = folder / "models", folder / variant
     seen.save(folder / "train")
     unseen.save(folder / "test")

@@ -7,6 +7,7 @@ import numpy as np
 
 from whyserve.concepts.data import Data, Step, Study, run_passes
 from whyserve.concepts.masks import read_mask
+from whyserve.core import limits
 from whyserve.core.concepts import FEWEST_MASKS, FEWEST_PICTURES, too_few
 from whyserve.core.decoding import RowErrors
 from whyserve.core.errors import InvalidArgument
@@ -30,7 +31,8 @@ class Lesson:
             self._parts.append((others, np.arange(others.count)))
         elif not request.masks:
             others = Data(study, pb.Examples())
-            self._parts.append((others, np.sort(sample_rows(others.count, _STAND_INS))))
+            most = np.clip(limits.TEACHING_PIXELS // np.prod(self.size), FEWEST_PICTURES, _STAND_INS)
+            self._parts.append((others, np.sort(sample_rows(others.count, int(most)))))
         self.count = sum(len(positions) for _, positions in self._parts)
         self.masks = self._read_masks(request) if request.masks else None
         given = np.arange(self.count) < examples.count

@@ -10,6 +10,7 @@ from whyserve.v1 import concepts_pb2 as pb
 
 Run = tuple[int, ...]
 _MOST, _CANDIDATES = 8, 32
+_LEAST_GAIN = 0.02  # of all frames, or noise would get its own runs
 _LONGEST = 64  # steps of a run; a longer one sums nothing up
 
 
@@ -38,15 +39,17 @@ def _choose(sequences: list[np.ndarray], runs: list[Run]) -> tuple[list[Run], np
     candidates = list(dict.fromkeys([*usual, (int(np.bincount(np.concatenate(sequences)).argmax()),)]))
     wrong = np.array([[misfits(frames, run) for frames in sequences] for run in candidates])
     lengths, chosen = np.array(list(map(len, candidates))), list[int]()
-    costs = np.array(list(map(len, sequences))) + _LONGEST + 1.0
-    while len(chosen) < _MOST:
-        gains = (costs - np.minimum(costs, wrong)).sum(axis=1) - lengths
-        # A run must also be worth more than a frame to those that follow it, or noise would get its own.
-        gains -= 0.02 * sum(map(len, sequences))
-        if chosen and gains.max() <= 0:
-            break
-        chosen.append(int(gains.argmax()))
-        costs = np.minimum(costs, wrong[chosen[-1]])
+    unexplained = np.array(list(map(len, sequences))) + _LONGEST + 1.0
+
+    def gains(beside: list[int]) -> np.ndarray:
+        costs = np.vstack([unexplained, wrong[beside]]).min(axis=0)
+        return (costs - np.minimum(costs, wrong)).sum(axis=1) - lengths - _LEAST_GAIN * sum(map(len, sequences))
+
+    while not chosen or (len(chosen) < _MOST and gains(chosen).max() > 0):
+        chosen.append(int(gains(chosen).argmax()))
+    for run in list(chosen):  # an early choice may be a blend of later ones
+        others = [other for other in chosen if other != run]
+        chosen = others if others and gains(others)[run] <= 0 else chosen
     if not np.isfinite(wrong[chosen]).any(axis=0).all():  # some are shorter than every run
         chosen.append(int(lengths.argmin()))
     return [candidates[at] for at in chosen], wrong[chosen]

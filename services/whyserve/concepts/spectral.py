@@ -19,6 +19,7 @@ LANDMARKS = 2_000
 _NEIGHBOURS = 10
 _MOST = 12  # clusters that the eigengap may ask for
 _GLUE = 0.01  # of a vector's ties go to all others, by distance, so that islands are not all equally far apart
+_ISLAND = 0.02  # of its ties leave it, at most
 _DISTINCT = 0.3  # a mean silhouette under this shows no structure
 _ZERO = 0.01  # eigenvalues this small count as alike
 
@@ -55,12 +56,23 @@ def _cluster(distances: np.ndarray, count: int | None, seed: int) -> tuple[np.nd
             KMeans(min(count, size), n_init=10, random_state=seed).fit_predict(places), return_inverse=True
         )[1]
 
-    gaps = np.diff(values[: most + 1]) / (values[1 : most + 1] + _ZERO)
-    if count or gaps.argmax():
-        return split(count or 1 + int(gaps.argmax())), values
+    if count:
+        return split(count), values
+    splits = [split(count) for count in range(2, most + 1)]
+    fewest = 1 + int((np.diff(values[: most + 1]) / (values[1 : most + 1] + _ZERO)).argmax())
+    # The largest gap passes over a small island beside large ones.
+    fitting = [labels for count, labels in enumerate(splits, 2) if count == fewest or _are_islands(ties, labels)]
+    if fitting:
+        return fitting[-1], values
     # The graph is in one piece, but it may still have lobes.
-    best = max(map(split, range(2, most + 1)), key=lambda labels: _silhouettes(distances, labels).mean())
+    best = max(splits, key=lambda labels: _silhouettes(distances, labels).mean())
     return best * (_silhouettes(distances, best).mean() >= _DISTINCT), values
+
+
+def _are_islands(ties: np.ndarray, labels: np.ndarray) -> bool:
+    members = np.eye(labels.max() + 1)[labels]
+    between = members.T @ ties @ members
+    return bool((1 - np.diag(between) / between.sum(axis=1) <= _ISLAND).all())
 
 
 def _silhouettes(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ with the examples drawn at random. So the test of the effect is a permutation te
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,13 +69,16 @@ def _slopes(data: Data, layer: str, positions: np.ndarray) -> tuple[np.ndarray, 
 
 
 def scores(study: Study, data: Data, layer: str, directions: np.ndarray, labels: Sequence[str]) -> list[pb.Tcav]:
-    """For those of the classes that any of the data is predicted as."""
+    """A class that none of the data is predicted as gets no figures."""
     most = min(_SURVEYED, _PER_CLASS * len(study.card.labels))
     classes, slopes = _slopes(data, layer, np.sort(sample_rows(data.count, most)))
     commonest = [target for target, _ in Counter(classes.tolist()).most_common(limits.TCAV_CLASSES)]
-    targets = [target for target in map(study.card.labels.index, labels) if target in classes] if labels else commonest
-    found = []
+    targets, found = list(map(study.card.labels.index, labels)) or commonest, []
     for target in targets:
+        if target not in classes:
+            blank: dict[str, Any] = dict.fromkeys(("score", "low", "high", "random_score", "effect", "p_value"), np.nan)
+            found.append(pb.Tcav(label=study.card.labels[target], **blank))
+            continue
         derivatives = slopes[classes == target] @ directions.T
         effects, rising = derivatives.mean(axis=0), derivatives > 0
         tail = min((effects >= effects[0]).mean(), (effects <= effects[0]).mean())

@@ -160,7 +160,7 @@ class Query:
     def parts(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Views of rows of a record's values."""
         total, numbers, relevances, maps = np.split(values, [1, 1 + self.slots, 1 + 2 * self.slots], axis=1)
-        return total[:, 0], numbers, relevances, maps.reshape(len(values), self.slots, -1)
+        return total[:, 0], numbers, relevances, maps.reshape(len(values), self.slots, -1 if self.slots else 0)
 
     @cached_property
     def fields(self) -> dict[str, Any]:

@@ -37,6 +37,7 @@ EXPLAINED_CONCEPTS = 100
 TAUGHT_CONCEPTS = 64  # of a version
 SHOWN_CONCEPTS = 512  # of a discovery, with crops
 TEACHING_EXAMPLES = 200  # and as many counterexamples
+TEACHING_PIXELS = 2**25  # of both together, as the model sees them
 TCAV_CLASSES = 10
 JOB_IMAGES = 20_000
 JOB_IMAGE_BYTES = 4 * 2**30  # of their crops, in a temporary file

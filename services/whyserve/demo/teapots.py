@@ -8,8 +8,9 @@ from torch import nn
 from whyserve.demo.scenes import LABELS, Scenes
 
 SCENES = 2_000
+UNSEEN = 500
 EXAMPLES = 30
-"""How many scenes to train on, and to teach a part from."""
+"""How many scenes to train on, to measure on, and to teach a part from."""
 _BATCH = 32
 
 

@@ -67,6 +67,9 @@ def _check_lesson(version: Version, asked: pb.TeachConceptRequest, work: Work) -
         given = getattr(asked, field)
         counts[field] = _count(version, given, work, field) if given.HasField("inputs") else 0
         limits.require_at_most(counts[field], limits.TEACHING_EXAMPLES, "pictures", "give fewer", field)
+    assert version.card.image is not None
+    most = max(limits.TEACHING_PIXELS // (version.card.image.height * version.card.image.width), 2 * FEWEST_PICTURES)
+    limits.require_at_most(sum(counts.values()), most, "pictures and counterexamples", "give fewer", "examples")
     _require_one_each(asked.masks, counts["examples"], "masks")
     if counts["examples"] < (least := FEWEST_MASKS if asked.masks else FEWEST_PICTURES):
         what = "pictures with masks" if asked.masks else f"pictures, or {FEWEST_MASKS} with masks"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,10 @@ def _query(card: ModelCard, known: Sequence[pb.Concept], request: pb.ExplainConc
         if len(layers) > 1:
             message = f"concepts: one answer splits one layer's relevance; these are of {listing(layers)}"
             raise InvalidArgument("INVALID_PARAMETER", message, "concepts")
+        for first, second in combinations(chosen, 2):
+            if not set(first.channels).isdisjoint(second.channels):
+                message = f"concepts: {first.id} and {second.id} share a channel; ask for one at a time"
+                raise InvalidArgument("INVALID_PARAMETER", message, "concepts")
         return Query("".join(layers), 0, [], chosen)
     taught = [concept for concept in known if concept.kind == TAUGHT and "gradcam" in supported(card)]
     asked = request.top if request.HasField("top") else USUAL_TOP
