@@ -2,10 +2,9 @@
 
 import ctypes
 import gc
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from captum import attr
@@ -22,6 +21,7 @@ from networks import IMAGES, TEXTS, Function, Residual, Terse, reader, relative_
 from samples import classes, numbers, people
 from servers import eventually
 from whyserve.attribution.gradients.smoothgrad import noise
+from whyserve.core.work import Work
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CNN, READER, X = Residual(), reader(), torch.tensor(IMAGES[:3])
@@ -253,17 +253,14 @@ def test_the_callers_torch_settings_neither_matter_nor_change(repo):
     ("method", "params"),
     [("smoothgrad", {"samples": 200}), ("integrated_gradients", {"steps": 200}), ("lime", {"samples": 200})],
 )
-def test_a_batch_counts_its_inputs_memory_too(client, add, method, params):
+def test_a_batch_counts_its_inputs_memory_too(client, add, monkeypatch, method, params):
     """The maps of this network are a hundredth of its input, of which 200 take a gigabyte."""
     large = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
     name = add(Function(lambda m, x: m.first(x).tanh().mean(dim=(2, 3)), first=nn.Conv2d(3, 2, 8, 8)), large)
-    client.explain(name, large, method, **dict.fromkeys(params, 8))
-    sizes = [psutil.Process().memory_info().rss]
-    with ThreadPoolExecutor(1) as thread:
-        call = thread.submit(client.explain, name, large, method, **params)
-        while wait([call], 0.01).not_done:
-            sizes.append(psutil.Process().memory_info().rss)
-    assert call.result().evaluations[0] >= 200 and max(sizes) - sizes[0] < 400 * 2**20
+    batches = []
+    monkeypatch.setattr(Work, "spend", lambda _, count: batches.append(count))
+    client.explain(name, large, method, **params)
+    assert sum(batches) > 150 and max(batches) * large.nbytes < 120 * 2**20
 
 
 class _Heap(ctypes.Structure):

@@ -48,7 +48,7 @@ def store(program, remote):
 def test_answers_live_in_redis(repo, remote, store):
     connection, _ = store
     first = remote.explain("network", X[:2])
-    request = explain_request("network", X[:2], None, {})
+    request = explain_request("network", X[:2], lambda: remote.model("network"), {})
     keys = ExplainCall(whyserve.Repository(repo), request, Work()).keys(first.engine_version)
     assert sorted(connection.keys()) == sorted(keys) and 400 < connection.ttl(keys[0]) <= 500
     assert not set(keys) & set(ExplainCall(whyserve.Repository(repo), request, Work()).keys("another engine"))

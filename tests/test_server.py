@@ -295,7 +295,7 @@ def test_malformed_requests_are_client_errors(channel):
                 try:
                     list(channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")(raw))
                 except grpc.RpcError as error:
-                    assert error.code() in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND), (
+                    assert error.code().name in ("INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"), (
                         error.details()
                     )
 

@@ -66,3 +66,15 @@ def test_store_1_opens_whole(tmp_path):
         assert [check.scores.tolist() for check in report.checks] == expected["scores"]
         finished = client.job(expected["queued"]).result()
         assert sorted(finished.checks[0].scores) == pytest.approx(sorted(report.check("compactness", "shap").scores))
+
+
+def test_store_2_opens_whole(tmp_path):
+    """It holds discovered, named and taught concepts of format 2's image model."""
+    expected = json.loads((STORED / "store-2/expected.json").read_text())
+    copy = shutil.copy(STORED / "store-2/store.sqlite", tmp_path)
+    with whyserve.local(STORED / "format-2", store=f"sqlite:///{copy}") as client:
+        known = client.concepts("image")
+        assert [[one.id, one.name, one.channels, len(one.examples)] for one in known] == expected["concepts"]
+        assert known["yellow"].tcav and client.job(expected["job"]).result().inputs == 6
+        (one,) = client.explain_concepts("image", STORED / "format-2/0.png", concepts=list(expected["relevances"]))
+        assert {own.name: own.relevance for own in one.concepts} == pytest.approx(expected["relevances"], 1e-3)

@@ -1,5 +1,7 @@
 """A stored request, run to its result. It writes nothing: the runner stores concepts with the job's success."""
 
+from typing import Any
+
 from google.protobuf import json_format
 
 from whyserve.concepts.data import Data, Study
@@ -13,7 +15,7 @@ from whyserve.v1 import concepts_pb2 as pb
 Result = pb.ConceptIndex | pb.AblationReport | pb.ClusterReport
 
 
-def _run(study: Study, job: ConceptJob, engine: str) -> Result:
+def _run(study: Study, job: ConceptJob, data: Data, engine: str) -> Result:
     """Each kind loads only its own libraries."""
     index = pb.ConceptIndex(model=study.card.ref, digest=study.card.digest, label_type=study.card.label_type)
     match job.WhichOneof("request"):
@@ -21,8 +23,8 @@ def _run(study: Study, job: ConceptJob, engine: str) -> Result:
             from whyserve.concepts.discovery import discover
 
             require_supported(study.card, "lrp")
-            data, settings = Data(study, job.discover.data), json_format.MessageToDict(job.discover.settings)
-            index.layer, found = discover(study, data, job.discover.layer, DiscoverySettings.parse(settings), job.known)
+            settings = DiscoverySettings.parse(json_format.MessageToDict(job.discover.settings))
+            index.layer, found = discover(study, data, job.discover.layer, settings, job.known)
             index.inputs = data.count
             index.concepts.extend(found)
             return index
@@ -30,22 +32,31 @@ def _run(study: Study, job: ConceptJob, engine: str) -> Result:
             from whyserve.concepts.teaching import teach
 
             index.concepts.extend(job.chosen)
-            teach(study, job.teach, index.concepts[0])
+            teach(study, data, job.teach, index.concepts[0])
             return index
         case "ablate":
             from whyserve.concepts.ablation import ablate
 
-            return ablate(study, Data(study, job.ablate.data), job.ablate, job.chosen, job.known)
+            return ablate(study, data, job.ablate, job.chosen, job.known)
     from whyserve.concepts.spray import find_clusters
 
-    return find_clusters(study, Data(study, job.cluster.data), job.cluster, engine)
+    return find_clusters(study, data, job.cluster, engine)
+
+
+def _take_inputs(study: Study, request: Any) -> Data:
+    field = "data" if "data" in request.DESCRIPTOR.fields_by_name else "examples"
+    data = Data(study, getattr(request, field), field.replace("data", "inputs"))
+    request.ClearField(field)
+    return data
 
 
 def run(models: LoadedModels, stored: bytes, engine: str, work: Work, tell: Tell) -> Result:
     job = ConceptJob.FromString(stored)
     del stored  # it may be large
-    ref = getattr(job, str(job.WhichOneof("request"))).model
+    ref = getattr(job, kind := str(job.WhichOneof("request"))).model
     model = models.get(ref, job.digest, models.repository.open(ref).card.modality != "table")
     with Study(model, work, tell) as study:
         study.begin("reading the inputs", 0.1)
-        return _run(study, job, engine)
+        data = _take_inputs(study, getattr(job, kind))
+        job = ConceptJob.FromString(job.SerializeToString())  # a message frees its memory only as a whole
+        return _run(study, job, data, engine)

@@ -21,10 +21,10 @@ _STAND_INS = 100
 class Lesson:
     """The examples, then the counterexamples. `shows` says which hold the concept, and `masks`, if any, where."""
 
-    def __init__(self, study: Study, request: pb.TeachConceptRequest) -> None:
+    def __init__(self, study: Study, examples: Data, request: pb.TeachConceptRequest) -> None:
         assert study.card.image is not None
         self._study, self.size = study, study.card.image.shape[1:]
-        self.examples = examples = Data(study, request.examples, "examples")
+        self.examples = examples
         self._parts = [(examples, np.arange(examples.count))]
         if request.counterexamples.HasField("inputs"):
             others = Data(study, request.counterexamples, "counterexamples")

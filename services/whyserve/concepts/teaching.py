@@ -157,9 +157,9 @@ def _attempt(study: Study, lesson: Lesson, layer: str, seed: int) -> _Attempt:
     return _Attempt(layer, points, teaching, edge, peak, shown)
 
 
-def teach(study: Study, request: pb.TeachConceptRequest, concept: pb.Concept) -> None:
+def teach(study: Study, examples: Data, request: pb.TeachConceptRequest, concept: pb.Concept) -> None:
     """Fills in all but the concept's id and name."""
-    lesson, layers = Lesson(study, request), [request.layer] if request.layer else _candidates(study)
+    lesson, layers = Lesson(study, examples, request), [request.layer] if request.layer else _candidates(study)
     attempts: list[_Attempt] = []
     for number, layer in enumerate(layers, 1):
         study.begin(f"learning it in {layer}", 0.1 + 0.6 * number / len(layers))
