@@ -18,7 +18,7 @@ demo: install
 	$(BIN)/whyserve demo
 
 test: install
-	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium
+	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install

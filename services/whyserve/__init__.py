@@ -27,6 +27,7 @@ _HOMES = {
         ("Concept", "ConceptIndex", "ConceptExplanation", "ConceptExplanations", "FoundConcept"), "client.concepts"
     ),
     **dict.fromkeys(("AblationReport", "ClusterReport", "Cluster"), "client.concept_reports"),
+    **dict.fromkeys(("RuleSet", "Rule", "RuleExplanation", "RuleExplanations", "Proof", "Program"), "client.rules"),
     **dict.fromkeys(("RobustnessReport", "Check", "CounterExample", "Trust"), "client.robustness"),
     **dict.fromkeys(
         (

@@ -29,6 +29,7 @@ class Question:
         self.records = np.zeros((len(rows), layout.width), task.dtype)
         self.records[:, Slot.GAP], self.records[:, Slot.CONVERGED] = np.nan, 1
         self.values, self.std_errors, self.segments = (self.records[:, layout.plane(number)] for number in range(3))
+        self.extra = self.records[:, layout.width - layout.extra :]
         self.targets = np.zeros(len(rows), int)
 
     def observe(self, at: Positions, native: np.ndarray) -> None:

@@ -7,13 +7,21 @@ import click
 
 from whyserve.cli.asking import PLOTTED, finish
 from whyserve.cli.inputs import read_inputs
-from whyserve.cli.jobs import detach_option, see_through, show_result
-from whyserve.cli.options import F, client_options, label_options, open_client, output_file, parameter_options, together
+from whyserve.cli.jobs import detach_option, run_job, show_result
+from whyserve.cli.options import (
+    F,
+    client_options,
+    label_options,
+    open_client,
+    output_file,
+    parameter_options,
+    seed_option,
+    setting_options,
+)
 from whyserve.core.concepts import USUAL_TOP, AblationSettings, DiscoverySettings
 from whyserve.core.methods import METHODS
 
 _layer_option = click.option("--layer", metavar="NAME", help="One of those that `whyserve model show` lists.")
-_seed_option = click.option("--seed", default=0, help="Seeds the sampling.")
 _concepts_option = click.option(
     "--concept", "concepts", multiple=True, metavar="ID_OR_NAME", help="Just this one. Repeat it for more."
 )
@@ -22,22 +30,6 @@ _data_argument = click.argument("inputs", metavar="[PICTURE_OR_FOLDER]...", narg
 
 def _plot_option(what: str) -> Callable[[F], F]:
     return output_file("--plot", f"Also draw {what}, as PNG, SVG or PDF.")
-
-
-def _setting_options(settings: Any) -> Callable[[F], F]:
-    fields = settings.model_fields.items()
-    return together(*(click.option(f"--{name}", default=one.default, help=one.description) for name, one in fields))
-
-
-def _run_job(start: Callable[..., Any], options: dict[str, Any]) -> None:
-    """`start` gets the client, and those of a command's options that are the job's own."""
-    address, repo, timeout, as_json, detach = map(options.pop, ("address", "repo", "timeout", "as_json", "detach"))
-    plot = options.pop("plot", None)
-    if detach and (repo or plot):
-        raise click.UsageError("--detach needs a server, and leaves --plot to `whyserve jobs wait`")
-    with open_client(address, repo, timeout) as client:
-        result = see_through(start(client, **options), detach, timeout, as_json)
-    show_result(result, as_json, plot=plot)
 
 
 @click.group()
@@ -49,13 +41,13 @@ def concepts() -> None:
 @click.argument("model")
 @_data_argument
 @_layer_option
-@_setting_options(DiscoverySettings)
+@setting_options(DiscoverySettings)
 @_plot_option("the gallery")
 @detach_option
 @client_options
 def discover(model: str, inputs: Sequence[str], **options: Any) -> None:
     """Find the concepts that matter for each class, in these pictures or else the reference data."""
-    _run_job(lambda client, **own: client.discover_concepts(model, inputs=list(inputs) or None, **own), options)
+    run_job(lambda client, **own: client.discover_concepts(model, inputs=list(inputs) or None, **own), options)
 
 
 @concepts.command("list")
@@ -112,14 +104,14 @@ def forget(model: str, chosen: Sequence[str], everything: bool, as_json: bool, *
 @click.option("--counterexamples", multiple=True, metavar="PICTURE_OR_FOLDER", help="Pictures without the concept.")
 @click.option("--layer", metavar="NAME", help="[default: where the concept is found best]")
 @click.option("--class", "classes", multiple=True, metavar="LABEL", help="For TCAV.  [default: the ten commonest]")
-@_seed_option
+@seed_option
 @_plot_option("what it found in some examples")
 @detach_option
 @client_options
 def teach(model: str, name: str, examples: Sequence[str], **options: Any) -> None:
     """Learn a concept from pictures that show it, and test its bearing on each class."""
     options["counterexamples"] = list(options["counterexamples"]) or None
-    _run_job(lambda client, **own: client.teach_concept(model, name, list(examples), **own), options)
+    run_job(lambda client, **own: client.teach_concept(model, name, list(examples), **own), options)
 
 
 @concepts.command()
@@ -169,8 +161,8 @@ def explain(
 @_concepts_option
 @_layer_option
 @label_options
-@_setting_options(AblationSettings)
-@_seed_option
+@setting_options(AblationSettings)
+@seed_option
 @detach_option
 @client_options
 def ablate(model: str, inputs: Sequence[str], **options: Any) -> None:
@@ -178,7 +170,7 @@ def ablate(model: str, inputs: Sequence[str], **options: Any) -> None:
 
     Folders that are named as the classes give the true labels.
     """
-    _run_job(lambda client, **own: client.ablate_concepts(model, inputs=list(inputs) or None, **own), options)
+    run_job(lambda client, **own: client.ablate_concepts(model, inputs=list(inputs) or None, **own), options)
 
 
 @concepts.command()
@@ -188,7 +180,7 @@ def ablate(model: str, inputs: Sequence[str], **options: Any) -> None:
 @click.option("--clusters", type=int, metavar="N", help="How many to make.  [default: by the eigengap]")
 @click.option("--sequences", is_flag=True, help="Each folder's pictures are a sequence, in the order of their names.")
 @click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: lrp for images]")
-@_seed_option
+@seed_option
 @parameter_options
 @_plot_option("the cluster map")
 @detach_option
@@ -200,4 +192,4 @@ def clusters(model: str, inputs: Sequence[str], **options: Any) -> None:
         card = client.model(model)
         return client.find_clusters(card.ref, read_inputs(card, inputs)[0] if inputs else None, **own)
 
-    _run_job(start, options)
+    run_job(start, options)

@@ -118,6 +118,8 @@ def _coded(code: str, text: str) -> str:
 
 
 def _input(card: "ModelCard") -> str:
+    if card.modality == "facts":
+        return "an example in Prolog, with any facts of its own"
     if card.image is None:
         return f"text of up to {card.text.max_tokens:,} tokens" if card.text else ""
     shape, steps = "×".join(map(str, card.image.shape)), card.image.preprocessing

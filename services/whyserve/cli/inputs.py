@@ -33,10 +33,10 @@ def read_inputs(card: "ModelCard", arguments: Sequence[str]) -> tuple[Any, list[
     if card.image:
         files = list_pictures(list(arguments))
         return files, list(map(str, files))
-    if card.text:
+    if card.text or card.modality == "facts":
         texts = []
         for argument in arguments:
-            named = argument.lower().endswith(TEXT_SUFFIXES) and len(argument.split()) == 1
+            named = argument.lower().endswith((*TEXT_SUFFIXES, ".pl")) and len(argument.split()) == 1
             is_file = named or argument == "-" or os.path.isfile(argument)  # noqa: PTH113 (a text may be too long)
             texts += read_texts(Path(argument))[0] if is_file else [argument]
         return texts, []

@@ -1,6 +1,7 @@
 """`whyserve jobs`, and waiting for a job."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,7 +48,7 @@ def see_through(job: "Job[Any]", detach: bool, timeout: float | None, as_json: b
 
 def show_result(result: Any, as_json: bool, html: str | None = None, plot: str | None = None) -> None:
     """A report whose verdict is not "robust" makes the command fail."""
-    from whyserve.cli import concept_display, display, reports
+    from whyserve.cli import concept_display, display, reports, rule_display
 
     shows: dict[type, Any] = {
         whyserve.RobustnessReport: reports.show_report,
@@ -56,6 +57,8 @@ def show_result(result: Any, as_json: bool, html: str | None = None, plot: str |
         whyserve.Concept: concept_display.show_concept,
         whyserve.AblationReport: concept_display.show_ablation,
         whyserve.ClusterReport: concept_display.show_clusters,
+        whyserve.RuleSet: rule_display.show_rules,
+        whyserve.Program: rule_display.show_program,
     }
     verdict = getattr(result, "verdict", None)
     if html and verdict:
@@ -66,6 +69,17 @@ def show_result(result: Any, as_json: bool, html: str | None = None, plot: str |
     sys.exit({"not_robust": 3, "inconclusive": 4}.get(verdict or "", 0))
 
 
+def run_job(start: Callable[..., Any], options: dict[str, Any]) -> None:
+    """`start` gets the client, and those of a command's options that are the job's own."""
+    address, repo, timeout, as_json, detach = map(options.pop, ("address", "repo", "timeout", "as_json", "detach"))
+    plot = options.pop("plot", None)
+    if detach and (repo or plot):
+        raise click.UsageError("--detach needs a server, and leaves --plot to `whyserve jobs wait`")
+    with open_client(address, repo, timeout) as client:
+        result = see_through(start(client, **options), detach, timeout, as_json)
+    show_result(result, as_json, plot=plot)
+
+
 def _show(found: "list[Job[Any]]", as_json: bool) -> None:
     from whyserve.cli import display
 
@@ -74,10 +88,9 @@ def _show(found: "list[Job[Any]]", as_json: bool) -> None:
         display.show_json(listed)
     for job in [] if as_json else listed:
         state = f"running {job['progress']:.0%}" if job["state"] == "running" else job["state"]
+        what = " of ".join(filter(None, (job["kind"], job["model"])))
         more = job["error"]["message"] if job["error"] else job["stage"] * (job["state"] == "running")
-        display.say(
-            f"{job['id']}  {job['created'][:19]}Z  {state:<12}  {job['kind']} of {job['model']}  {more}".rstrip()
-        )
+        display.say(f"{job['id']}  {job['created'][:19]}Z  {state:<12}  {what}  {more}".rstrip())
     if not listed and not as_json:
         display.say("There are no jobs.")
 
@@ -101,7 +114,7 @@ def list_jobs(address: str | None, repo: str | None, timeout: float | None, as_j
 @jobs.command()
 @click.argument("job_id", metavar="ID")
 @html_option
-@output_file("--plot", "Also draw a concept job's result.")
+@output_file("--plot", "Also draw the result of a job about concepts or rules.")
 @client_options
 def wait(job_id: str, html: str | None, plot: str | None, as_json: bool, **where: Any) -> None:
     """Wait for a job, and show its result. Ctrl-C leaves it running."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, concepts, jobs, models, robustness
+from whyserve.cli import asking, concepts, jobs, models, robustness, rules
 from whyserve.cli.options import repo_option
 from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, WhyserveError
@@ -140,6 +140,7 @@ for command in (
     asking.summary,
     asking.layers,
     concepts.concepts,
+    rules.rules,
     robustness.robustness,
     jobs.jobs,
 ):

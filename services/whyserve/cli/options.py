@@ -30,6 +30,17 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+def setting_options(settings: Any) -> Callable[[F], F]:
+    """One option for each field of a model of settings. The server checks their values."""
+
+    def option(name: str, field: Any) -> Callable[[F], F]:
+        flag, switch = name.replace("_", "-"), field.annotation == bool | None
+        return click.option(f"--{flag}" + f"/--no-{flag}" * switch, default=field.default, help=field.description)
+
+    return together(*(option(name, field) for name, field in settings.model_fields.items()))
+
+
+seed_option = click.option("--seed", default=0, help="Seeds the sampling.")
 client_options = together(
     click.option("--address", metavar="HOST:PORT", help=f"The server.  [default: {defaults.GRPC_ADDRESS}]"),
     click.option("--repo", metavar="DIR", help="Work on this repository in this process, with no server."),
@@ -91,7 +102,7 @@ target_options = together(
 question_options = together(
     click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: the best for the model]"),
     target_options,
-    click.option("--seed", default=0, help="Seeds the sampling."),
+    seed_option,
     parameter_options,
     click.option("--plot", metavar="FILE", help="Also draw it, as PNG, SVG or PDF."),
 )

@@ -14,6 +14,7 @@ from whyserve.client.remote import CHANNEL_OPTIONS, callables
 from whyserve.client.requests import serialize
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.client.robustness import RobustnessReport
+from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error
@@ -182,6 +183,29 @@ class AsyncClient:
         self, model: str, inputs: Any = None, *, timeout: float | None = None, **options: Any
     ) -> Job[ClusterReport]:
         return await self._run(self._exchanges.find_clusters(model, inputs, options), timeout)
+
+    async def learn_rules(
+        self, model: str, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[RuleSet]:
+        return await self._run(self._exchanges.learn_rules(model, inputs, options), timeout)
+
+    async def rules(self, model: str) -> RuleSet:
+        return await self._run(self._exchanges.rules(model))
+
+    async def forget_rules(self, model: str) -> None:
+        return await self._run(self._exchanges.forget_rules(model))
+
+    async def explain_rules(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> RuleExplanations:
+        return await self._run(self._exchanges.explain_rules(model, inputs, errors, options), timeout)
+
+    async def learn_program(
+        self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[Program]:
+        return await self._run(
+            self._exchanges.learn_program({"facts": facts, "examples": examples, "bias": bias, **options}), timeout
+        )
 
     async def job(self, job_id: str) -> Job[Any]:
         return await self._run(self._exchanges.job(job_id))

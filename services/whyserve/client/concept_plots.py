@@ -25,7 +25,7 @@ _PANELS = 6
 _SIDE = 1000  # pixels of a picture in a figure
 
 
-def _colour(at: int) -> str:
+def colour(at: int) -> str:
     return _COLOURS[at % len(_COLOURS)]
 
 
@@ -77,7 +77,7 @@ def _draw_outlines(panel: Any, one: ConceptExplanation, top: int) -> None:
     )
     for at, concept in enumerate(shown):
         style: dict[str, Any] = {
-            "edgecolor": _colour(at),
+            "edgecolor": colour(at),
             "linestyle": "-" if concept.relevance >= 0 else "--",
             "linewidth": 2,
         }
@@ -89,7 +89,7 @@ def _draw_outlines(panel: Any, one: ConceptExplanation, top: int) -> None:
         heatmap = np.zeros((1, 1)) if concept.heatmap is None else concept.heatmap
         sign = -1 if concept.kind == "taught" and concept.relevance < 0 else 1
         own.imshow(overlays.overlay(seen, sign * heatmap, Frame(224, 224, 0, 0, 224, 224)))
-        own.spines[:].set(edgecolor=_colour(at), linewidth=4)
+        own.spines[:].set(edgecolor=colour(at), linewidth=4)
         own.set_title(f"{literal(str(concept), 18)} ({concept.relevance:+.2g})", fontsize=9)
 
 
@@ -111,20 +111,20 @@ def _draw_cluster(panel: Any, report: ClusterReport, cluster: Cluster) -> None:
         most = np.abs(cluster.mean_map).max() or 1
         mean.imshow(cluster.mean_map, "RdBu_r", vmin=-most, vmax=most, extent=(0, picture.width, picture.height, 0))
         for axes, label in ((prototype, "prototype"), (mean, "mean map")):
-            axes.spines[:].set(edgecolor=_colour(cluster.id), linewidth=3)
+            axes.spines[:].set(edgecolor=colour(cluster.id), linewidth=3)
             axes.set_xlabel(label, fontsize=8)
         return
     axes, order = panel.subplots(), np.argsort(-np.abs(cluster.mean_map), kind="stable")[:5][::-1]
     values, names = cluster.mean_map[order], [literal(report.feature_names[at], 18) for at in order]
     axes.barh(range(len(order)), values, color=[UP if value > 0 else DOWN for value in values], tick_label=names)
     axes.tick_params(labelsize=8)
-    axes.spines[:].set(edgecolor=_colour(cluster.id), linewidth=2)
+    axes.spines[:].set(edgecolor=colour(cluster.id), linewidth=2)
 
 
 def _draw_runs(axes: Any, report: ClusterReport) -> None:
     for row, run in enumerate(runs := report.temporal_prototypes):
         starts = np.cumsum([0, *run.durations[:-1]])
-        bars = axes.barh(row, run.durations, left=starts, color=list(map(_colour, run.clusters)), edgecolor="w")
+        bars = axes.barh(row, run.durations, left=starts, color=list(map(colour, run.clusters)), edgecolor="w")
         axes.bar_label(bars, run.clusters, label_type="center", fontsize=9)
     labels = [f"{len(run.sequences)} sequences, fit {run.fit:.0%}, {run.compression:.1f}× shorter" for run in runs]
     axes.set(yticks=range(len(runs)), yticklabels=labels, xlabel="frames", ylim=(len(runs) - 0.5, -0.5))
@@ -141,7 +141,7 @@ def plot_clusters(report: ClusterReport, file: File) -> Figure:
     for cluster in report.clusters:
         places = report.embedding[report.assignments == cluster.id]
         marker = _MARKERS[cluster.id // len(_COLOURS)]
-        axes.scatter(*places.T, s=12, color=_colour(cluster.id), marker=marker, linewidths=0)
+        axes.scatter(*places.T, s=12, color=colour(cluster.id), marker=marker, linewidths=0)
         middle = report.embedding[report.indices == cluster.prototype][0]
         axes.text(*middle, str(cluster.id), fontweight="bold", path_effects=[withStroke(linewidth=3, foreground="w")])
     for panel, cluster in zip(right.subfigures(_PANELS // 2, 2, hspace=0.06).flat, report.clusters, strict=False):

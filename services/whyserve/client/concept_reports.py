@@ -26,13 +26,13 @@ class AblationArm:
     as_costly: float
 
 
-class _Report:
+class Report:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON can hold them."""
-        return {name: plain(value) for name, value in vars(self).items()}
+        return {name: plain(value) for name, value in vars(self).items() if not name.startswith("_")}
 
 
-class AblationReport(_Report):
+class AblationReport(Report):
     def __init__(self, message: pb.AblationReport) -> None:
         self.model, self.digest, self.seed = message.model, message.digest, message.seed
         self.truth, self.f1, self.names = message.truth, message.f1, list(message.names)
@@ -82,7 +82,7 @@ class TemporalPrototype:
     compression: float
 
 
-class ClusterReport(_Report):
+class ClusterReport(Report):
     """`clusters` has the most suspicious first."""
 
     def __init__(self, message: pb.ClusterReport) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from whyserve.client.requests import CardSource, fill, job_key, pack_inputs, several, take_target, whole
+from whyserve.client.requests import CardSource, fill, job_key, modality_of, pack_inputs, several, take_target, whole
 from whyserve.core import limits
 from whyserve.core.errors import InvalidArgument, listing
 from whyserve.core.media import as_array, list_pictures, pack_images, picture_bytes
@@ -141,6 +141,22 @@ def _as_counted(path: Path) -> list[tuple[int, str]]:
     return [(int(digits or -1), rest) for digits, rest in re.findall(r"([0-9]*)([^0-9]*)", str(path))]
 
 
+def give_examples(inputs: Any, sequences: Any, card: CardSource, examples: pb.Examples) -> list[str]:
+    """Any kind of inputs, or None. It gives the id of each one's sequence; with True, that is its folder."""
+    if sequences is True:
+        frames = _paths(list_pictures(inputs)) if inputs is not None and card().image else []
+        if not frames:
+            message = "sequences: only picture files have folders to tell their sequences; give an id for each input"
+            raise InvalidArgument("MALFORMED_INPUTS", message, "sequences")
+        _give_pictures(sorted(frames, key=_as_counted), examples)
+        return [str(Path(name).parent) for name in examples.names]
+    if inputs is not None and modality_of(as_array(inputs), card) == "image":
+        _give_pictures(inputs, examples)
+    elif inputs is not None:
+        pack_inputs(inputs, examples.inputs, card)
+    return list(map(str, () if sequences is False else several(as_array(sequences))))
+
+
 def cluster_request(model: object, inputs: Any, card: CardSource, options: Mapping[str, Any]) -> pb.FindClustersRequest:
     params = dict(options)
     count, sequences = params.pop("clusters", None), params.pop("sequences", None)
@@ -153,16 +169,5 @@ def cluster_request(model: object, inputs: Any, card: CardSource, options: Mappi
     )
     take_target(params, request)
     fill(request.params, params, "params")
-    if sequences is True:
-        frames = _paths(list_pictures(inputs)) if inputs is not None and card().image else []
-        if not frames:
-            message = "sequences: only picture files have folders to tell their sequences; give an id for each input"
-            raise InvalidArgument("MALFORMED_INPUTS", message, "sequences")
-        _give_pictures(sorted(frames, key=_as_counted), request.data)
-        sequences = [Path(name).parent for name in request.data.names]
-    elif inputs is not None and card().image:
-        _give_pictures(inputs, request.data)
-    elif inputs is not None:
-        pack_inputs(inputs, request.data.inputs, card)
-    request.sequences.extend(map(str, () if sequences is False else several(as_array(sequences))))
+    request.sequences.extend(give_examples(inputs, sequences, card, request.data))
     return request

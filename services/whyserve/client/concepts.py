@@ -1,15 +1,14 @@
 """Concepts, and inputs explained by them."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from whyserve.client.results import Explained, File, OnErrors, from_message, plain
+from whyserve.client.results import Each, Explained, File, OnErrors, from_message, plain
 from whyserve.core.card import Label, ModelCard, read_label
 from whyserve.core.columns import fold
 from whyserve.core.errors import NotFound, quote
@@ -211,7 +210,7 @@ class ConceptExplanation:
         return f"<ConceptExplanation: {self.text}>"
 
 
-class ConceptExplanations(Explained):
+class ConceptExplanations(Explained, Each[ConceptExplanation]):
     """One for each input. Asking for one that failed raises its error."""
 
     _FIELDS = ("method", "params", "output", "scale", "engine_version", "layer", "explanations")
@@ -226,22 +225,8 @@ class ConceptExplanations(Explained):
         super().__init__(card, response, errors)
         self.layer, self.images = response.layer or None, request.inputs.images
 
-    @cached_property
-    def explanations(self) -> list[ConceptExplanation | None]:
-        """None where an input failed."""
-        messages = enumerate(self._response.explanations)
-        return [None if at in self.errors else ConceptExplanation(self, at, message) for at, message in messages]
-
-    def __len__(self) -> int:
-        return len(self._response.explanations)
-
-    def __getitem__(self, index: int) -> ConceptExplanation:
-        if found := self.explanations[index]:
-            return found
-        raise self.errors[index % len(self)]
-
-    def __iter__(self) -> Iterator[ConceptExplanation]:
-        return map(self.__getitem__, range(len(self)))
+    def _read(self, at: int, message: pb.ConceptExplanation) -> ConceptExplanation:
+        return ConceptExplanation(self, at, message)
 
     def __repr__(self) -> str:
         return f"<ConceptExplanations of {self.model} for {len(self)} inputs>"

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format
 
-from whyserve.client import concept_requests
+from whyserve.client import concept_requests, rule_requests
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.explanations import Explanations
@@ -18,10 +18,11 @@ from whyserve.client.jobs import Exchange, Job, Line
 from whyserve.client.requests import CardSource, explain_request, predict_request, robustness_request, whole
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.client.robustness import CounterExample, RobustnessReport
+from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import ModelCard
 from whyserve.core.concepts import require_spatial
 from whyserve.core.errors import FailedPrecondition, Unavailable, WhyserveError
-from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, jobs_pb2, robustness_pb2
+from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, jobs_pb2, robustness_pb2, surrogate_pb2
 
 T = TypeVar("T")
 _KNOWN_CARDS = 256
@@ -157,6 +158,31 @@ class Exchanges:
         request = concepts_pb2.ForgetConceptsRequest(model=str(model), concepts=wanted, all=everything)
         return list((yield "ForgetConcepts", request).ids)
 
+    def learn_rules(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[RuleSet]]:
+        request = yield from self._build(
+            model, lambda ref, card: rule_requests.rules_request(ref, inputs, card, options)
+        )
+        return (yield from self._job("LearnRules", request))
+
+    def learn_program(self, options: dict[str, Any]) -> Exchange[Job[Program]]:
+        return self._job("LearnProgram", rule_requests.program_request(options))
+
+    def rules(self, model: object) -> Exchange[RuleSet]:
+        return RuleSet((yield "GetRules", surrogate_pb2.GetRulesRequest(model=str(model))).rules)
+
+    def forget_rules(self, model: object) -> Exchange[None]:
+        yield "ForgetRules", surrogate_pb2.ForgetRulesRequest(model=str(model))
+
+    def explain_rules(
+        self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
+    ) -> Exchange[RuleExplanations]:
+        request = yield from self._build(
+            model, lambda ref, card: rule_requests.explain_request(ref, inputs, card, options)
+        )
+        response = yield "ExplainRules", request
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return RuleExplanations(card, request, response, errors)
+
     def job(self, job_id: str) -> Exchange[Job[Any]]:
         return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))
 
@@ -183,4 +209,8 @@ class Exchanges:
             return AblationReport(ablation)
         if job.result.Unpack(clusters := concepts_pb2.ClusterReport()):
             return ClusterReport(clusters)
+        if job.result.Unpack(rules := surrogate_pb2.RuleSet()):
+            return RuleSet(rules)
+        if job.result.Unpack(program := surrogate_pb2.Program()):
+            return Program(program)
         raise FailedPrecondition("NEWER_FORMAT", f"this client cannot read the result of a {job.kind} job; upgrade it")

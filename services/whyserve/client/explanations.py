@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from whyserve.client.results import Explained, File, OnErrors, plots, save
+from whyserve.client.results import Explained, File, OnErrors, from_message, plots, save
 from whyserve.client.robustness import Trust
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.errors import FailedPrecondition
@@ -28,6 +28,23 @@ def _overlays() -> Any:
 def _per_input(name: str, dtype: type) -> "cached_property[np.ndarray]":
     """Read on first use, since most callers want only the values."""
     return cached_property(lambda self: np.array(getattr(self._response, name), dtype))
+
+
+@dataclass(frozen=True)
+class AnchorCondition:
+    column: str
+    text: str
+    equals: str | None = None
+    over: float | None = None
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Anchor:
+    conditions: list[AnchorCondition]
+    precision: float
+    precision_bound: float
+    coverage: float
 
 
 class Explanations(Explained):
@@ -57,7 +74,9 @@ class Explanations(Explained):
     ) -> None:
         super().__init__(card, response, errors)
         self._inputs, self.final = request.inputs, final
-        self._FIELDS += _BY_MODALITY[card.modality] + ("verdicts", "trust") * request.verify
+        self._FIELDS += (
+            _BY_MODALITY[card.modality] + ("verdicts", "trust") * request.verify + ("anchors",) * bool(response.anchors)
+        )
         self.values: Any = self._unpack(response.values)
 
     def _unpack(self, tensor: Any) -> Any:
@@ -113,6 +132,20 @@ class Explanations(Explained):
     def trust(self) -> list[Trust | None]:
         """With `verify`, each answer's quick check."""
         return [Trust(one) if one.verdict else None for one in self._response.trust] or [None] * len(self)
+
+    @cached_property
+    def anchors(self) -> list[Anchor | None]:
+        """For the method of that name."""
+
+        def read(anchor: attribution_pb2.Anchor) -> Anchor:
+            conditions = [
+                AnchorCondition(**{field.name: value for field, value in one.ListFields()}) for one in anchor.conditions
+            ]
+            return from_message(Anchor, anchor, conditions=conditions)
+
+        return [None if at in self.errors else read(one) for at, one in enumerate(self._response.anchors)] or [
+            None
+        ] * len(self)
 
     @cached_property
     def verdicts(self) -> list[str | None]:

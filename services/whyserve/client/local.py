@@ -11,7 +11,8 @@ from whyserve.core import defaults
 from whyserve.core.work import Work
 from whyserve.gateway import catalog
 from whyserve.gateway.cache import MemoryCache, assemble
-from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
+from whyserve.gateway.calls import Call, ExplainCall, StreamCall
+from whyserve.gateway.proofs import prediction
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
 from whyserve.models.once import Once
@@ -59,8 +60,11 @@ class _InProcess:
 
     def _answer(self, name: str, request: Any, work: Work) -> Any:
         if name == "Predict":
-            prediction = PredictCall(self._repository, request, work)
-            return prediction.respond(self._compute(prediction, prediction.rows, work))
+            asked = prediction(self._repository, request, work)
+            return asked.predictions(self._compute(asked, asked.rows, work))
+        if name == "ExplainRules":
+            proof = self._jobs().calls.rules.open(request)
+            return proof.respond(self._compute(proof, proof.rows, work), engine_version())
         if name == "Explain":
             explanation = ExplainCall(self._repository, request, work)
             check = VerifyCall(explanation) if request.verify else None

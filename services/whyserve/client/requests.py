@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from whyserve.core.card import ModelCard
 from whyserve.core.errors import InvalidArgument, quote
 from whyserve.core.media import as_array, pack_images, read_texts
 from whyserve.core.params import BASELINES
+from whyserve.core.prolog_files import is_prolog_file
 from whyserve.core.table_files import pack_file
 from whyserve.core.tables import is_frame, pack_table
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2, robustness_pb2
@@ -22,7 +24,7 @@ CardSource = Callable[[], ModelCard]
 """Asked only for inputs that cannot be packed without knowing the model."""
 
 
-def _modality(inputs: Any, card: CardSource) -> str:
+def modality_of(inputs: Any, card: CardSource) -> str:
     """Numbers tell by their shape. A string may be a text, a picture's path or a table's, so then the model decides."""
     first = inputs[0] if isinstance(inputs, list | tuple) and inputs else inputs
     if getattr(getattr(inputs, "dtype", None), "kind", "O") in "fiub":
@@ -41,11 +43,13 @@ def pack_inputs(inputs: Any, into: common_pb2.Inputs, card: CardSource | None) -
     """Without a `card` they are images."""
     inputs = as_array(inputs)
     try:
-        if card is None or (modality := _modality(inputs, card)) == "image":
+        if card is None or (modality := modality_of(inputs, card)) == "image":
             pack_images(inputs, into.images)
-        elif modality == "text":
+        elif modality in ("text", "facts"):
             into.texts.SetInParent()
-            into.texts.texts.extend(read_texts(inputs)[0])
+            into.texts.texts.extend(
+                read_texts(Path(inputs) if modality == "facts" and is_prolog_file(inputs) else inputs)[0]
+            )
         elif isinstance(inputs, str | os.PathLike):
             into.table.SetInParent()
             pack_file(os.fspath(inputs), card().columns, into.table)

@@ -2,13 +2,13 @@
 
 import base64
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from google.protobuf import json_format
@@ -71,7 +71,7 @@ def from_message(kind: type[T], message: Any, **own: Any) -> T:
     return kind(**{name: list(value) if hasattr(value, "extend") else value for name, value in taken.items()}, **own)
 
 
-class _Result:
+class Result:
     _FIELDS: tuple[str, ...]
 
     def __init__(self, card: ModelCard, failed: Sequence[common_pb2.InputError], errors: OnErrors) -> None:
@@ -93,7 +93,35 @@ class _Result:
         return {name: plain(getattr(self, name)) for name in ("model", "digest", *self._FIELDS)} | {"errors": errors}
 
 
-class Predictions(_Result):
+class Each(Generic[T]):
+    """A result whose response has one of its `explanations` for each input."""
+
+    _response: Any
+    errors: dict[int, WhyserveError]
+
+    def _read(self, at: int, message: Any) -> T:
+        raise NotImplementedError
+
+    @cached_property
+    def explanations(self) -> list[T | None]:
+        """None where an input failed."""
+        return [
+            None if at in self.errors else self._read(at, one) for at, one in enumerate(self._response.explanations)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._response.explanations)
+
+    def __getitem__(self, index: int) -> T:
+        if found := self.explanations[index]:
+            return found
+        raise self.errors[index % len(self)]
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class Predictions(Result):
     """`scores` has one column for each of `classes`. A regressor's `labels` are its values."""
 
     _FIELDS = ("classes", "scale", "labels", "scores")
@@ -115,7 +143,7 @@ class Predictions(_Result):
         return f"<Predictions of {self.model} for {len(self)} inputs>"
 
 
-class Explained(_Result):
+class Explained(Result):
     """A result that says how it was made."""
 
     _FIELDS: tuple[str, ...] = (

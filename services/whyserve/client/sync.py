@@ -11,6 +11,7 @@ from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.client.robustness import RobustnessReport
+from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import Label, ModelCard
 from whyserve.v1 import attribution_pb2
 
@@ -212,6 +213,40 @@ class Client:
         method's parameters.
         """
         return self._run(self._exchanges.find_clusters(model, inputs, options), timeout)
+
+    def learn_rules(
+        self, model: str, inputs: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[RuleSet]:
+        """Starts a job that learns and stores rules that imitate the model on `inputs`, or else its reference data.
+
+        Keywords are `concepts`, `forbid`, `require`, `sequences`, `labels`, `seed`, and the settings in docs/rules.md.
+        """
+        return self._run(self._exchanges.learn_rules(model, inputs, options), timeout)
+
+    def rules(self, model: str) -> RuleSet:
+        """A version's latest rules."""
+        return self._run(self._exchanges.rules(model))
+
+    def forget_rules(self, model: str) -> None:
+        """Erases them."""
+        return self._run(self._exchanges.forget_rules(model))
+
+    def explain_rules(
+        self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
+    ) -> RuleExplanations:
+        """The rule that fires for each input, and its proof. Keywords are `why_not` and `sequences`."""
+        return self._run(self._exchanges.explain_rules(model, inputs, errors, options), timeout)
+
+    def learn_program(
+        self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any
+    ) -> Job[Program]:
+        """Starts a job that learns a logic program from three Prolog texts or files, in Popper's conventions.
+
+        Keywords are `forbid`, `require`, `seed`, and the settings in docs/programs.md.
+        """
+        return self._run(
+            self._exchanges.learn_program({"facts": facts, "examples": examples, "bias": bias, **options}), timeout
+        )
 
     def job(self, job_id: str) -> Job[Any]:
         """A job that any client started."""

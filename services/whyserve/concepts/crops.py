@@ -5,6 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
+from whyserve.core.overlays import as_png
 from whyserve.core.pictures import Frame
 from whyserve.core.regions import outlines
 
@@ -33,3 +34,9 @@ def crop(colours: np.ndarray, heatmap: np.ndarray, relevance: float, taught: boo
             ImageDraw.Draw(seen).line(((closed - corner) * _SIDE / side).ravel().tolist(), colour, thickness, "curve")
     seen.save(file := io.BytesIO(), "JPEG", quality=88, subsampling=0)
     return file.getvalue()
+
+
+def thumbnail(colours: np.ndarray) -> bytes:
+    picture = as_picture(colours)
+    picture.thumbnail((2 * _SIDE, 2 * _SIDE), Image.Resampling.BICUBIC)
+    return as_png(picture)

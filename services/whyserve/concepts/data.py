@@ -1,5 +1,6 @@
 """A job's inputs, of which only a batch is in memory at a time."""
 
+import copy
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
@@ -47,7 +48,7 @@ class Study(ExitStack):
 
     def begin(self, stage: str, until: float) -> None:
         """A stage that takes the progress up to `until`."""
-        self._stage = stage, self._stage[2], until
+        self._stage = stage, self._stage[2], max(until, self._stage[2])
         self.reach(0)
 
     def reach(self, share: float) -> None:
@@ -106,6 +107,14 @@ class Data:
         else:
             self._stored, self.count = StoredImages(model.version.path(REFERENCE)), study.card.reference_rows
             self.truths = self._stored.truths()
+        self._positions = np.arange(self.count)
+
+    def only(self, positions: np.ndarray) -> "Data":
+        """Those inputs, without their true labels."""
+        some = copy.copy(self)
+        some._positions, some.count, some.truths = positions, len(positions), np.zeros(0)
+        some.names = [self.names[at] for at in positions] if self.names else []
+        return some
 
     def name(self, at: int) -> str:
         return self.names[at] if self.names else ""
@@ -123,7 +132,7 @@ class Data:
 
     def rows(self, positions: np.ndarray) -> np.ndarray:
         """As the model takes them."""
-        stored, image = self._stored[positions], self._study.card.image
+        stored, image = self._stored[self._positions[positions]], self._study.card.image
         return (image.normalize(stored) if image and stored.dtype == np.uint8 else stored).reshape(len(positions), -1)
 
     def picture(self, at: int) -> np.ndarray:

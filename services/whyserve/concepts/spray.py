@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 from google.protobuf import json_format
-from PIL import Image
 from scipy import ndimage
 
 from whyserve.attribution.service import answer
 from whyserve.concepts import spots
-from whyserve.concepts.crops import as_picture
+from whyserve.concepts.crops import thumbnail
 from whyserve.concepts.data import Data, Study
 from whyserve.concepts.sequences import temporal_prototypes
 from whyserve.concepts.spectral import Spectrum, analyse
 from whyserve.core.concepts import FEWEST_CLUSTERED
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.methods import choose
-from whyserve.core.overlays import as_png
 from whyserve.core.task import Layout, Task
 from whyserve.core.tensors import pack
 from whyserve.core.work import Work
@@ -28,7 +26,6 @@ _GRID = 32
 _APART = 1.5  # how far a mark moves a map; two that have nothing in common are 1.4 apart
 _RARE = 0.1  # of the inputs
 _SUSPICIOUS = 0.5
-_PICTURE_SIDE = 224
 
 
 def _pooled(maps: np.ndarray, most: int) -> np.ndarray:
@@ -129,9 +126,7 @@ def find_clusters(study: Study, data: Data, request: pb.FindClustersRequest, eng
     for cluster in clusters:
         cluster.prototype = members[cluster.prototype]
         if card.image:
-            picture = as_picture(data.picture(cluster.prototype))
-            picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE), Image.Resampling.BICUBIC)
-            cluster.picture = as_png(picture)
+            cluster.picture = thumbnail(data.picture(cluster.prototype))
     order = sorted(range(len(clusters)), key=lambda at: _suspicion(clusters[at]))
     assignments = np.argsort(order)[found.assignments]
     report = pb.ClusterReport(

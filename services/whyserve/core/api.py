@@ -2,7 +2,15 @@
 
 from google.protobuf.descriptor import ServiceDescriptor
 
-from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, inference_pb2, jobs_pb2, robustness_pb2
+from whyserve.v1 import (
+    attribution_pb2,
+    catalog_pb2,
+    concepts_pb2,
+    inference_pb2,
+    jobs_pb2,
+    robustness_pb2,
+    surrogate_pb2,
+)
 
 DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "catalog": catalog_pb2.DESCRIPTOR.services_by_name["CatalogService"],
@@ -10,5 +18,6 @@ DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "attribution": attribution_pb2.DESCRIPTOR.services_by_name["AttributionService"],
     "robustness": robustness_pb2.DESCRIPTOR.services_by_name["RobustnessService"],
     "concepts": concepts_pb2.DESCRIPTOR.services_by_name["ConceptService"],
+    "surrogate": surrogate_pb2.DESCRIPTOR.services_by_name["SurrogateService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
 }

@@ -15,8 +15,8 @@ from whyserve.v1 import catalog_pb2 as pb
 Label = str | int | float | bool
 TaskKind = Literal["binary", "multiclass", "regression"]
 LabelType = Literal["str", "int", "float", "bool"]
-Family = Literal["trees", "linear", "onnx", "torch"]
-Modality = Literal["table", "image", "text"]
+Family = Literal["trees", "linear", "onnx", "torch", "program"]
+Modality = Literal["table", "image", "text", "facts"]
 
 
 class Feature(Frozen):

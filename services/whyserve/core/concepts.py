@@ -25,7 +25,7 @@ USUAL_TOP = 10
 FEWEST_MASKS, FEWEST_PICTURES, FEWEST_CLUSTERED = 3, 5, 10
 
 
-class _Settings(Frozen):
+class Settings(Frozen):
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         try:
@@ -35,7 +35,7 @@ class _Settings(Frozen):
             raise InvalidArgument("INVALID_PARAMETER", f"setting {problem}", f"settings.{field}") from None
 
 
-class DiscoverySettings(_Settings):
+class DiscoverySettings(Settings):
     top: Annotated[int, Field(ge=1, le=100, description="Concepts to keep for each class.")] = 8
     crops: Annotated[int, Field(ge=1, le=16, description="Examples to show of each concept.")] = 6
     merge: Annotated[
@@ -43,7 +43,7 @@ class DiscoverySettings(_Settings):
     ] = 0.7
 
 
-class AblationSettings(_Settings):
+class AblationSettings(Settings):
     top: Annotated[int | None, Field(ge=1, le=1000, description="With no concept named, suppress this many.")] = None
     draws: Annotated[int, Field(ge=1, le=200, description="Random sets to compare with.")] = 20
 

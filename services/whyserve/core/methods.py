@@ -79,6 +79,9 @@ METHODS = {
             "parts.occlusion",
             "occlusion",
         ),
+        Method(
+            "anchors", "A rule on a row's columns that nearly always gives its label.", declared.AnchorParams, "anchors"
+        ),
         _by_gradients("saliency", "The size of the gradient.", declared.SaliencyParams, slopes=True),
         _by_gradients(
             "smoothgrad", "Saliency averaged over noisy inputs.", declared.SmoothGradParams, slopes=True, planes=2
@@ -120,7 +123,7 @@ def supported(card: "ModelCard") -> tuple[str, ...]:
     """The methods that work on a model."""
     refused = switched_off() | card.refusals.keys()
     if card.modality == "table" and not card.reference_rows:
-        refused |= {"lime", "smoothgrad"} | (set() if card.exact_trees else {"shap"})
+        refused |= {"lime", "smoothgrad", "anchors"} | (set() if card.exact_trees else {"shap"})
     return tuple(name for name in METHODS if name not in refused)
 
 
@@ -129,6 +132,7 @@ def _best(card: "ModelCard") -> str:
         "table": ["shap", "lime"],
         "image": ["gradcam"] * bool(card.default_layer) + ["integrated_gradients", "occlusion"],
         "text": ["integrated_gradients", "shap"],
+        "facts": ["shap"],
     }[card.modality]
     refused = switched_off() | card.refusals.keys()
     return next((name for name in (*preferred, *METHODS) if name not in refused), preferred[0])

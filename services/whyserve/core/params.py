@@ -26,6 +26,7 @@ TOLERANCE_GROWTH = 128  # how far past the usual samples a tolerance may go by d
 _LISTED_CHARACTERS = 700  # of layers' names in a message, which gRPC bounds
 GIVEN = "given"
 """The baseline that the request brings as an input. It travels in the second half of each row."""
+_SAMPLES = "Perturbed inputs (for shap on a table, per background row). With a tolerance, the most to spend."
 _COLOURS = ("zero", "black", "white", "mean", "blur")
 _FILLERS = ("mask", "pad", "unk")
 BASELINES = (*_COLOURS, *_FILLERS, "remove", "background", GIVEN)
@@ -134,9 +135,7 @@ class Params(Frozen):
 
 
 class SampledParams(Params):
-    samples: Annotated[int, Field(ge=8, le=limits.SAMPLES)] | None = _field(
-        "Perturbed inputs (for shap on a table, per background row). With a tolerance, the most to spend."
-    )
+    samples: Annotated[int, Field(ge=8, le=limits.SAMPLES)] | None = _field(_SAMPLES)
     tolerance: Positive | None = _field(
         "Go on until no standard error, or the completeness gap, is larger than this, in the output's unit."
     )
@@ -166,6 +165,19 @@ class PartParams(SampledParams):
             names = ("mean", *(name for name in _COLOURS if name != "mean")) if card.image else ("remove", *_FILLERS)
             found["baseline"] = _choose_baseline(card, self.baseline, names)
         return found
+
+
+class AnchorParams(Params):
+    precision: Annotated[float, Field(ge=0.5, le=0.999)] = _field(
+        "What the rule's precision must reach, at 95% confidence.", default=0.95
+    )
+    samples: Annotated[int, Field(ge=8, le=limits.ANCHOR_SAMPLES)] = _field(_SAMPLES, default=1000)
+
+    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+        _require_reference(card)
+        if self.engine == "reference":
+            raise conflict("engine", "anchors has no reference engine")
+        return {}
 
 
 class ShapParams(PartParams):

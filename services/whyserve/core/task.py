@@ -12,8 +12,8 @@ from whyserve.core.columns import Frozen
 from whyserve.core.methods import LAYER_RANKING, METHODS
 from whyserve.core.params import GIVEN
 
-Service = Literal["inference", "attribution", "robustness", "concepts"]
-SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness")
+Service = Literal["inference", "attribution", "robustness", "surrogate", "concepts"]
+SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness", "surrogate")
 """Those that take tables. Each has a second application for images and texts."""
 CONCEPTS: Service = "concepts"
 """It takes only images."""
@@ -60,7 +60,12 @@ class Task(Frozen):
     @cached_property
     def dtype(self) -> np.dtype:
         """That of its rows and its records."""
-        return np.dtype(np.float32 if self.media else float)
+        return np.dtype(np.uint8 if self.opaque else np.float32 if self.media else float)
+
+    @property
+    def opaque(self) -> bool:
+        """Whether its one row and its one record are the bytes of messages."""
+        return self.service == "surrogate"
 
     @property
     def brings_baseline(self) -> bool:
@@ -94,6 +99,8 @@ class Layout:
 
     size: int
     planes: int
+    extra: int = 0
+    """Numbers behind the planes, such as an anchor's."""
 
     @staticmethod
     def of(card: ModelCard, method: str) -> "Layout":
@@ -101,12 +108,16 @@ class Layout:
             return Layout(len(card.layers), 1)
         if card.image:
             return Layout(card.image.height * card.image.width, METHODS[method].planes)
-        return Layout(card.text.max_tokens if card.text else len(card.features), 2)
+        return Layout(
+            card.text.max_tokens if card.text else len(card.features),
+            2,
+            (3 + 2 * len(card.columns)) * (method == "anchors"),
+        )
 
     @property
     def width(self) -> int:
-        return HEAD + self.planes * self.size
+        return HEAD + self.planes * self.size + self.extra
 
     def plane(self, number: int) -> slice:
         """Empty past the last."""
-        return slice(HEAD + number * self.size, HEAD + (number + 1) * self.size)
+        return slice(HEAD + number * self.size, HEAD + min(number + 1, self.planes) * self.size)

@@ -62,6 +62,7 @@ class Account:
         self._target, self._predicted, self._score = response.targets[at], response.predicted[at], response.scores[at]
         self._method, self._scale = METHODS[response.provenance.method], response.provenance.scale
         self._words = response.words[at].texts if card.text else ()
+        self._anchor = response.anchors[at] if response.anchors else None
 
     def cells(self, feature: Feature) -> str:
         """The row's value of a feature."""
@@ -82,7 +83,7 @@ class Account:
 
     def _notable(self, pushes: np.ndarray, most: int) -> str:
         chosen = self._strongest(pushes, most, _NOTABLE * float(np.abs(self.values).max()))
-        return _join([f"{self.fact(at)} ({show_number(self.values[at], '+')})" for at in chosen])
+        return join([f"{self.fact(at)} ({show_number(self.values[at], '+')})" for at in chosen])
 
     def _opening(self) -> tuple[str, str]:
         """The prediction, and what the explanation is about."""
@@ -111,6 +112,10 @@ class Account:
 
     def sentence(self) -> str:
         opening, subject = self._opening()
+        if anchor := self._anchor:
+            rule = f"if {join([one.text for one in anchor.conditions])}" if anchor.conditions else "whatever the row"
+            often = f"{subject} at least {anchor.precision_bound:.1%} of the time"
+            return f"{opening}: {rule}, it predicts {often}; that covers {anchor.coverage:.1%} of the reference rows."
         if self.card.image:
             return f"{opening}{self._where(subject)}."
         if not self.values.any():
@@ -143,5 +148,5 @@ class Account:
         return reasons
 
 
-def _join(items: list[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+def join(items: list[str], word: str = "and") -> str:
+    return f" {word} ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from whyserve.core import limits, overlays
+from whyserve.core.anchors import read_anchor
 from whyserve.core.card import ModelCard
 from whyserve.core.decoding import RowErrors, raise_first, report
 from whyserve.core.errors import InvalidArgument
@@ -80,13 +81,12 @@ class Call:
 
 
 class PredictCall(Call):
-    def __init__(self, repository: Repository, request: inference_pb2.PredictRequest, work: Work) -> None:
-        version = repository.open(request.model)
+    def __init__(self, version: Version, request: inference_pb2.PredictRequest, work: Work) -> None:
         card, width = version.card, 1 + len(version.card.labels)
         task = Task(service="inference", model=card.ref, digest=card.digest, media=card.modality != "table")
         super().__init__(card, task, decode(version, request.inputs, 2 * width, work), width)  # scores go as float64
 
-    def respond(self, records: np.ndarray) -> inference_pb2.PredictResponse:
+    def predictions(self, records: np.ndarray) -> inference_pb2.PredictResponse:
         card = self.card
         records, errors = self._settle(records, [slice(None)])
         response = inference_pb2.PredictResponse(
@@ -133,7 +133,12 @@ class ExplainCall(Call):
     def respond(self, records: np.ndarray, cached: list[bool], engine: str) -> attribution_pb2.ExplainResponse:
         records, errors = self._settled(records)
         response = self._opening(engine)
-        planes = self._planes(records[:, HEAD:].reshape(len(records), self._plan.layout.planes, -1), response)
+        layout = self._plan.layout
+        planes = self._planes(
+            records[:, HEAD : layout.width - layout.extra].reshape(len(records), layout.planes, -1), response
+        )
+        if layout.extra:
+            response.anchors.extend(read_anchor(self.card, extra) for extra in records[:, -layout.extra :])
         for plane, tensor in zip(planes, (response.values, response.std_errors, response.segments), strict=False):
             pack(plane, tensor)
         heads = records[:, :HEAD].T.tolist()

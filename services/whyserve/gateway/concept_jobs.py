@@ -29,13 +29,13 @@ from whyserve.models.repository import Version
 from whyserve.v1 import concepts_pb2 as pb
 
 
-def _require_one_each(given: Any, count: int, field: str) -> None:
+def require_one_each(given: Any, count: int, field: str) -> None:
     if given and len(given) != count:
         message = f"{field}: give one for each of the {count:,} inputs; got {len(given):,}"
         raise InvalidArgument("MALFORMED_INPUTS", message, field)
 
 
-def _count(version: Version, examples: pb.Examples, work: Work, field: str = "inputs") -> int:
+def count_examples(version: Version, examples: pb.Examples, work: Work, field: str = "inputs") -> int:
     card, images = version.card, examples.inputs.images
     if card.image and images.files and not images.HasField("preprocessed"):
         card.image.require_preprocessing()
@@ -48,7 +48,7 @@ def _count(version: Version, examples: pb.Examples, work: Work, field: str = "in
     elif not (count := card.reference_rows):
         message = f"{field}: {card.ref} has no reference data; give some here, or add it again with --data"
         raise FailedPrecondition("NO_REFERENCE_DATA", message, field)
-    _require_one_each(examples.names, count, "names")
+    require_one_each(examples.names, count, "names")
     return count
 
 
@@ -57,7 +57,7 @@ def _discovery(shelf: Shelf, asked: pb.DiscoverConceptsRequest, work: Work) -> C
     layer_for(shelf.version.card, asked.layer)
     require_supported(shelf.version.card, "lrp")
     DiscoverySettings.parse(read_struct(asked.settings, "settings"))
-    _count(shelf.version, asked.data, work)
+    count_examples(shelf.version, asked.data, work)
     return job
 
 
@@ -65,12 +65,12 @@ def _check_lesson(version: Version, asked: pb.TeachConceptRequest, work: Work) -
     counts = {}
     for field in ("examples", "counterexamples"):
         given = getattr(asked, field)
-        counts[field] = _count(version, given, work, field) if given.HasField("inputs") else 0
+        counts[field] = count_examples(version, given, work, field) if given.HasField("inputs") else 0
         limits.require_at_most(counts[field], limits.TEACHING_EXAMPLES, "pictures", "give fewer", field)
     assert version.card.image is not None
     most = max(limits.TEACHING_PIXELS // (version.card.image.height * version.card.image.width), 2 * FEWEST_PICTURES)
     limits.require_at_most(sum(counts.values()), most, "pictures and counterexamples", "give fewer", "examples")
-    _require_one_each(asked.masks, counts["examples"], "masks")
+    require_one_each(asked.masks, counts["examples"], "masks")
     if counts["examples"] < (least := FEWEST_MASKS if asked.masks else FEWEST_PICTURES):
         what = "pictures with masks" if asked.masks else f"pictures, or {FEWEST_MASKS} with masks"
         raise too_few(counts["examples"], least, what, "examples")
@@ -104,8 +104,8 @@ def _ablation(shelf: Shelf, asked: pb.AblateConceptsRequest, work: Work) -> Conc
     if "lrp" not in supported(card):
         require_supported(card, "gradcam")
     AblationSettings.parse(read_struct(asked.settings, "settings"))
-    count = _count(shelf.version, asked.data, work)
-    _require_one_each(asked.labels, count, "labels")
+    count = count_examples(shelf.version, asked.data, work)
+    require_one_each(asked.labels, count, "labels")
     try:
         labels = {given: card.labels[find_label(card.labels, given, "labels")] for given in dict.fromkeys(asked.labels)}
         job.ablate.labels[:] = map(labels.__getitem__, asked.labels)
@@ -129,7 +129,7 @@ def _clustering(version: Version, asked: pb.FindClustersRequest, work: Work) -> 
     task = make_plan(card, ExplainRequest(method=method, params=asked.params), None).task
     job.cluster.method = task.method
     job.cluster.params.update({name: value for name, value in task.params.items() if value is not None})
-    _require_one_each(asked.sequences, _count(version, asked.data, work), "sequences")
+    require_one_each(asked.sequences, count_examples(version, asked.data, work), "sequences")
     return job
 
 

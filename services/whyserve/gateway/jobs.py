@@ -1,4 +1,4 @@
-"""The calls that start and follow jobs, with those that keep concepts. They wait on the store, so they get threads."""
+"""The calls that start and follow jobs, with those that keep concepts and rules."""
 
 import logging
 import time
@@ -13,10 +13,11 @@ from whyserve.core.work import Work
 from whyserve.gateway import concept_jobs
 from whyserve.gateway.assessments import prepare
 from whyserve.gateway.concepts import ConceptCalls
+from whyserve.gateway.rules import RuleCalls, prepare_program
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.repository import Repository
 from whyserve.store.jobs import Jobs
-from whyserve.v1 import concepts_pb2, robustness_pb2
+from whyserve.v1 import concepts_pb2, robustness_pb2, surrogate_pb2
 from whyserve.v1 import jobs_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class JobCalls:
     def __init__(self, repository: Repository, jobs: Jobs) -> None:
         self._repository, self._jobs = repository, jobs
         self.concepts = ConceptCalls(repository, jobs.store)
+        self.rules = RuleCalls(repository, jobs.store)
         self.starting: dict[str, Callable[[Any, Work], Any]] = {
             "AssessRobustness": self._assess,
             "ReplayCounterExample": self._replay,
@@ -41,12 +43,15 @@ class JobCalls:
             "TeachConcept": partial(self._study, "teach", concepts_pb2.TeachConceptResponse),
             "AblateConcepts": partial(self._study, "ablate", concepts_pb2.AblateConceptsResponse),
             "FindClusters": partial(self._study, "cluster", concepts_pb2.FindClustersResponse),
+            "LearnRules": self._learn_rules,
+            "LearnProgram": self._learn_program,
         }
         self.following: dict[str, Callable[[Any], Any]] = {
             "ListJobs": self._list,
             "CancelJob": lambda request: pb.CancelJobResponse(job=jobs.cancel(request.id)),
             "DeleteJob": self._delete,
             **self.concepts.calls,
+            **self.rules.calls,
         }
 
     def _assess(self, request: robustness_pb2.AssessRobustnessRequest, work: Work) -> Any:
@@ -56,6 +61,16 @@ class JobCalls:
     def _study(self, kind: str, response: Any, request: Any, work: Work) -> Any:
         job = self._jobs.submit(kind, request, lambda: concept_jobs.prepare(self.concepts, kind, request, work))
         return response(job=job)
+
+    def _learn_rules(self, request: surrogate_pb2.LearnRulesRequest, work: Work) -> Any:
+        return surrogate_pb2.LearnRulesResponse(
+            job=self._jobs.submit("rules", request, lambda: self.rules.prepare(request, work))
+        )
+
+    def _learn_program(self, request: surrogate_pb2.LearnProgramRequest, work: Work) -> Any:
+        return surrogate_pb2.LearnProgramResponse(
+            job=self._jobs.submit("program", request, lambda: prepare_program(request))
+        )
 
     def _replay(self, request: robustness_pb2.ReplayCounterExampleRequest, work: Work) -> Any:
         def find() -> tuple[str, Assessment]:

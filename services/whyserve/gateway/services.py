@@ -15,19 +15,20 @@ from whyserve.core.api import DESCRIPTORS
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
-from whyserve.gateway.calls import Call, ExplainCall, PredictCall, StreamCall
+from whyserve.gateway.calls import Call, ExplainCall, StreamCall
 from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.handlers import handler
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
+from whyserve.gateway.proofs import prediction
 from whyserve.gateway.repeats import Repeats
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
 from whyserve.store.jobs import Jobs
-from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2
+from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2, surrogate_pb2
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Call)
@@ -69,9 +70,9 @@ class Services:
 
     async def _predict(self, request: inference_pb2.PredictRequest, large: bool) -> inference_pb2.PredictResponse:
         started = time.perf_counter()
-        call = await self._open(PredictCall, request, large)
+        call = await self._open(prediction, request, large)
         records, _ = await self._dispatcher.compute(call)
-        response = await self._respond(call, call.respond, records)
+        response = await self._respond(call, call.predictions, records)
         self._metrics.predict_seconds(self._metrics.model_label(call.task), self._device(call)).observe(
             time.perf_counter() - started
         )
@@ -113,6 +114,13 @@ class Services:
         records, hits, engine = await self._dispatcher.explain(call)
         response = await self._respond(call, call.respond, records, hits, engine)
         self._time(call, hits if call.use_cache else None, started)
+        return response
+
+    async def _explain_rules(self, request: surrogate_pb2.ExplainRulesRequest, large: bool) -> Any:
+        started = time.perf_counter()
+        call = await self._ask_store(self._store_threads, self._jobs.rules.open, request)
+        response = await self._respond(call, call.respond, *await self._dispatcher.compute(call))
+        self._time(call, None, started)
         return response
 
     async def _ask_store(self, threads: ThreadPoolExecutor, call: Callable[..., T], request: Any, *more: Any) -> T:
@@ -173,6 +181,7 @@ class Services:
             "Predict": self._predict,
             "Explain": self._explain,
             "ExplainConcepts": self._explain_concepts,
+            "ExplainRules": self._explain_rules,
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),
             "RankLayers": partial(self._sum_up, RankingCall),

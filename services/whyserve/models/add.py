@@ -11,6 +11,7 @@ from whyserve.core.card import ModelCard, TaskKind
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
 from whyserve.core.media import as_array
 from whyserve.core.methods import GRADIENT_METHODS
+from whyserve.core.prolog_files import is_prolog_file
 from whyserve.core.work import Work
 from whyserve.models.configure import Location, gather_settings, pick_background, split_background
 from whyserve.models.examples import Examples, RawColumn
@@ -43,8 +44,9 @@ def add_model(
 ) -> ModelCard:
     """Stores `model` as the next version of `name`, after checking that it predicts as the original does.
 
-    `model` is a live estimator, booster or torch module, a file, "timm:ID" or "hf:ID". `data` holds reference
-    examples. `labels` are the class names in the model's order, or one true label an example;
+    `model` is a live estimator, booster or torch module, a learned program, a file, "timm:ID" or "hf:ID".
+    `data` holds reference examples, or a program's background.
+    `labels` are the class names in the model's order, or one true label an example;
     `label_column` names a column of `data` that holds the latter. `task` is needed only where a
     network's outputs leave it open, and `preprocessing` only for an image or text model that does
     not bring its own. `settings`, a file or a mapping, and further keywords such as
@@ -58,6 +60,10 @@ def add_model(
     if isinstance(labels, str):
         labels, label_column = None, labels
     given = gather_settings(settings, overrides)
+    if is_prolog_file(model) or (hasattr(model, "background") and hasattr(model, "prolog")):
+        from whyserve.models.importers.programs import convert
+
+        return repository.store(name, *convert(model, data, Settings.parse(given)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the libraries warn about the odd inputs that probe them
         model = read(model)

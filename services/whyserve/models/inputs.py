@@ -39,6 +39,9 @@ class Decoded:
 def decode(version: Version, inputs: pb.Inputs, answer_width: int, work: Work, field: str = "inputs") -> Decoded:
     """`answer_width` is how many numbers each input will get back, which bounds the batch too."""
     card, kind = version.card, inputs.WhichOneof("kind")
+    if card.modality == "facts":
+        message = f"model: {card.ref} is a logic program, which only predicts and proves"
+        raise InvalidArgument("UNSUPPORTED_METHOD", message, "model")
     if kind is None:
         raise no_inputs()
     if kind != _KINDS[card.modality]:

@@ -22,6 +22,10 @@ class LoadedModels:
             version = self.repository.open(ref)
             if version.card.digest != digest:
                 raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
+            if version.card.modality == "facts":
+                from whyserve.models.program_model import ProgramModel  # loads the parser
+
+                return ProgramModel(version)
             if not media:
                 return TableModel(version)
             from whyserve.models.media_model import MediaModel  # loads torch

@@ -16,12 +16,15 @@ from whyserve.core.pictures import ImageInput
 from whyserve.models.links import Link, LinkName
 
 T = TypeVar("T")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NETWORK, ONNX, CHECKS = "network.safetensors", "model.onnx", "checks.safetensors"
+PROGRAM, BACKGROUND = "program.pl", "background.pl"
 _HEADER = """\
 # A version never changes. To change `settings`, edit a copy of this file and run
 #   whyserve model configure NAME --settings COPY
 """
+
+_NO_ANCHORS = {"anchors": "an anchor is a rule about a table's columns and a class"}
 
 # A label or a code may come as a number or a boolean.
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict | None) else str(value))]
@@ -115,7 +118,13 @@ class Manifest(Frozen):
             source=self.source,
             family=self.family,
             task=self.task,
-            modality="image" if self.image else "text" if self.text else "table",
+            modality="image"
+            if self.image
+            else "text"
+            if self.text
+            else "facts"
+            if self.family == "program"
+            else "table",
             image=self.image,
             text=self.text,
             columns=self.columns,
@@ -129,7 +138,7 @@ class Manifest(Frozen):
             background_rows=self.background_rows,
             reference_rows=self.reference_rows,
             exact_trees=self.exact_trees,
-            refusals=network.obstacles,
+            refusals=({} if self.columns and self.task != "regression" else _NO_ANCHORS) | network.obstacles,
             layers=network.layers,
             default_layer=network.default_layer,
         )

@@ -95,7 +95,7 @@ class Repository:
         for name in self.names():
             with contextlib.suppress(FailedPrecondition, NotFound):
                 found.append(self.open(name))
-        return [version for version in found if (version.card.modality != "table") == media]
+        return [version for version in found if version.card.modality in (("image", "text") if media else ("table",))]
 
     def versions(self, name: str) -> list[int]:
         folders = (path.parent.name for path in (self.root / name).glob("*/model.yaml"))

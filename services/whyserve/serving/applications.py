@@ -11,7 +11,7 @@ from whyserve.serving import launcher
 # Else each thread keeps a heap of its own, as large as its largest batch.
 _ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
 _COMMON = {"graceful_shutdown_wait_loop_s": 0.2, "logging_config": {"enable_access_log": False, "log_level": "WARNING"}}
-_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS)
+_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate")
 
 
 def build(

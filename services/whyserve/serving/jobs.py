@@ -17,6 +17,7 @@ from whyserve.core.work import Work
 from whyserve.serving.engine import engine_version
 from whyserve.store.concepts import Concepts
 from whyserve.store.jobs import Claim, Jobs
+from whyserve.store.rules import Rules
 
 Start = Callable[[Claim], tuple[Future[Any], Callable[[], object]]]
 """Sets `perform` going somewhere. It gives its future, and a way to end it by force."""
@@ -24,8 +25,13 @@ Start = Callable[[Claim], tuple[Future[Any], Callable[[], object]]]
 _ENGINES = {
     **dict.fromkeys(("robustness", "replay"), "robustness.job"),
     **dict.fromkeys(("discover", "teach", "ablate", "cluster"), "concepts.job"),
+    **dict.fromkeys(("rules", "program"), "surrogate.job"),
 }
-_KEEPERS = {"discover": Concepts.keep_discovered, "teach": Concepts.keep_taught}
+_KEEPERS: dict[str, tuple[Any, Any]] = {
+    "discover": (Concepts, Concepts.keep_discovered),
+    "teach": (Concepts, Concepts.keep_taught),
+    "rules": (Rules, Rules.keep),
+}
 _BEAT_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.25
 _GRACE_SECONDS = 10
@@ -49,8 +55,8 @@ def perform(models: Any, jobs: Jobs, claim: Claim, work: Work) -> None:
     try:
         engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
         result = engine.run(models, jobs.request(claim.id), engine_version(), work, tell)
-        keeper = _KEEPERS.get(claim.kind)
-        keep = partial(keeper, Concepts(jobs.store, result.model, result.digest), result) if keeper else None
+        shelf, keeper = _KEEPERS.get(claim.kind, (None, None))
+        keep = partial(keeper, shelf(jobs.store, result.model, result.digest), result) if keeper else None
         jobs.succeed(claim, result, keep)
     except Cancelled:
         return

@@ -96,6 +96,8 @@ class Replica:
 
     def _together(self, task: bytes, parts: list[bytes], work: Work) -> list[pb.Result]:
         """One result a part. If they fail as one, each is computed by itself, so that it fails alone."""
+        if len(parts) > 1 and Task.model_validate_json(task).opaque:
+            return [result for rows in parts for result in self._together(task, [rows], work)]
         joined = b"".join(parts)
         whole = next(self._results(task, joined, work, stepwise=False))
         if len(parts) == 1:

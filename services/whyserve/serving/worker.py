@@ -25,7 +25,10 @@ class Worker:
         """Ever better records, each with whether it is the last. `rows` may be flat."""
         work.check()
         model = self.model(task)
-        rows = np.require(rows, task.dtype, ["C", "W"]).reshape(-1, model.card.row_width * (1 + task.brings_baseline))
+        if not task.opaque:
+            rows = np.require(rows, task.dtype, ["C", "W"]).reshape(
+                -1, model.card.row_width * (1 + task.brings_baseline)
+            )
         yield from import_module(f"whyserve.{task.service}.service").answer(model, task, rows, work, stepwise)
 
     def compute(self, task: Task, rows: np.ndarray, work: Work) -> np.ndarray:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from whyserve.core.columns import fold
 from whyserve.core.concepts import CHANNEL, TAUGHT
 from whyserve.core.errors import FailedPrecondition
-from whyserve.store.database import Store
+from whyserve.store.database import Store, take_turns
 from whyserve.store.tables import concepts
 from whyserve.v1 import concepts_pb2 as pb
 
@@ -64,11 +64,7 @@ class Concepts:
             connection.execute(concepts.insert(), rows)
 
     def _lock(self, connection: sa.Connection) -> None:
-        """Writers take turns, so that each sees the names and groups of the last."""
-        if connection.dialect.name == "postgresql":
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self.model))))
-        else:
-            connection.execute(concepts.delete().where(sa.false()))
+        take_turns(connection, self.model, concepts)
 
     def name(self, chosen: Sequence[pb.Concept], name: str) -> None:
         with self.store.transaction() as connection:

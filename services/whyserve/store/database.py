@@ -89,3 +89,11 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def take_turns(connection: sa.Connection, model: str, table: sa.Table) -> None:
+    """Holds up a version's other writers until the transaction ends, so that each sees what the last one wrote."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(model))))
+    else:
+        connection.execute(table.delete().where(sa.false()))

@@ -48,3 +48,13 @@ concepts = Table(
     Column("definition", LargeBinary, nullable=False),
     Column("details", LargeBinary, nullable=False),
 )
+
+# Two halves of a RuleSet message, in the same way.
+rules = Table(
+    "rules",
+    METADATA,
+    Column("model", String(80), primary_key=True),
+    Column("digest", String(80), primary_key=True),
+    Column("definition", LargeBinary, nullable=False),
+    Column("details", LargeBinary, nullable=False),
+)

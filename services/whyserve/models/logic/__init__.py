@@ -1,0 +1,1 @@
+"""Logic programs as data: reading them, holding their facts, and proving from them."""
