@@ -2,6 +2,7 @@ import itertools
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,27 @@ def program():
         return path or missing(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture
+def swipl(program, tmp_path):
+    """Loads some Prolog text into SWI-Prolog, which must find no fault in it, and gives what a goal prints."""
+
+    def run(text, goal):
+        (file := tmp_path / "loaded.pl").write_text(text)
+        command = [program("swipl"), "-q", "-g", goal, "-t", "halt", str(file)]
+        done = subprocess.run(
+            command,
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            stdin=subprocess.DEVNULL,
+            env=os.environ | {"LC_ALL": "C.UTF-8"},
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.splitlines()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -60,3 +60,16 @@ def brute_force_path_shap(trees, row, player_of_feature):
     coalitions = itertools.product([False, True], repeat=players)
     worth = {c: np.mean([expected(tree.tree_, 0, c) for tree in trees]) for c in coalitions}
     return shapley_from_coalitions(worth, players), worth[(False,) * players]
+
+
+def by_problog(text, label, inputs):
+    """The probability of a class for each of some inputs."""
+    from problog import get_evaluatable
+    from problog.program import PrologString
+
+    queries = "".join(f"query(class({at}, {label})).\n" for at in inputs)
+    found = {
+        int(goal.args[0]): value
+        for goal, value in get_evaluatable().create_from(PrologString(text + queries)).evaluate().items()
+    }
+    return [found[at] for at in inputs]

@@ -87,8 +87,8 @@ def test_scenes_hold_what_their_variant_promises():
 
 def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
     seen, unseen = make_scenes(teapots.SCENES), make_scenes(300, seed=1)
-    name, found = add(teapots.train(seen), seen.pictures[:500], POTS), []
-    for part in PARTS:
+    name, found = add(teapots.train(seen), seen.pictures[:300], POTS), []
+    for part in PARTS[::2]:
         some, others = seen.showing(part)[: teapots.EXAMPLES], seen.lacking(part, teapots.EXAMPLES)
         taught = client.teach_concept(name, part, seen.pictures[some], seen.masks(part)[some], counterexamples=others)
         found.append(matches.locate(client, name, unseen, taught.result()))

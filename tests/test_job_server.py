@@ -16,7 +16,7 @@ from servers import ENDLESS, QUICK, X, descendants, eventually, fill, listener, 
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
 from whyserve.serving.background import running_server
 
-SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 1200}
+SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 700}
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,7 @@ from whyserve.surrogate.language import Language, Mode, modes
 from whyserve.surrogate.spaces import Children, Node, Window
 
 _FUEL = 2_000  # steps for one example; what lies further is not seen until the clause is tested in full
+_TIE = 1e-5  # by which a negated literal loses to a plain one that fits as well
 _BITS, _WORDS, _FIRST, _LAST_VARIABLE = range(joins.STEP, joins.STEP + 4)
 _ONE, _ALL = np.uint64(1), ~np.uint64(0)
 
@@ -190,7 +191,8 @@ class Relations:
         choices, totals, covered, steps = _survey(
             *clause, menu.probes, self._bits, menu.usable, self._examples, weights, chosen
         )
-        return Children(choices, totals[:, 0], totals[:, 1], menu.growth[choices], covered, steps)
+        positives = totals[:, 0] - _TIE * (choices % 2)
+        return Children(choices, positives, totals[:, 1], menu.growth[choices], covered, steps)
 
     def literal(self, node: Node, choice: int) -> Literal | None:
         state, negated = node.state, bool(choice % 2)

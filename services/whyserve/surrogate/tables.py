@@ -108,7 +108,10 @@ class Rows:
                     yield from (condition(name, column, number(cut)) for name in ("over", "at_most"))
 
     def space(self, labels: np.ndarray, seen: np.ndarray, negation: bool, banned: Collection[str]) -> Columns:
-        return Columns(list(self._conditions(labels, seen, negation, banned)), self._holds, self.count)
+        """Of conditions that fit equally, the first is taken, so the plainer come first."""
+        conditions = self._conditions(labels, seen, negation, banned)
+        plain_first = sorted(conditions, key=lambda one: len(members(str(one.arguments[-1]))) + one.negated / 2)
+        return Columns(plain_first, self._holds, self.count)
 
     def find(self, name: str, field: str) -> list[str]:
         names = [column.name for column in self._card.columns]
