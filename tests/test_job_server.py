@@ -152,3 +152,19 @@ def test_a_job_finishes_after_the_whole_server_is_killed(tmp_path):
     eventually(lambda: not process.is_running() or process.status() == "zombie")
     with running_server(repo) as server, whyserve.connect(server.grpc) as remote:
         assert [remote.job(job.id).result(120).check("emr1").passed for job in (waiting, running)] == [True, True]
+
+
+def test_rules_and_programs_have_their_own_application(server, remote, client, repo):
+    async def ask(rows):
+        async with whyserve.connect_async(server.grpc) as aio:
+            return await asyncio.gather(*(aio.explain_rules("linear", row[None]) for row in rows))
+
+    rules = remote.learn_rules("linear", resamples=0, effort=0.1).result()
+    assert client.learn_rules("linear", resamples=0, effort=0.1).result().prolog == rules.prolog
+    assert [one[0].text for one in asyncio.run(ask(X[:30]))] == [
+        one.text for one in client.explain_rules("linear", X[:30])
+    ]
+    assert metric(server, "whyserve_explain_seconds_count", service="surrogate", method="rules") == 30
+    whyserve.add_model(repo, "program", remote.learn_program("p(a). p(b).", "pos(f(a)). neg(f(c)).").result())
+    assert remote.predict("program", ["f(b)", "f(c)"]).labels == [True, False]
+    assert str(remote.explain_rules("program", "f(c). p(c).")[0].proof) == "f(c)\n  p(c)"

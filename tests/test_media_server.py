@@ -170,15 +170,15 @@ def test_a_first_image_model_is_served_without_a_restart_and_on_a_share_of_a_gpu
 @pytest.mark.parametrize(
     ("gpus", "share", "jobs", "replicas", "job_share"),
     [
-        (0, 0.5, 1, [(4, 0)] * 4, 0),
-        (1, 1, 0, [(1, 1), (4, 0), (4, 0), (4, 0)], 0),
-        (1, 0.5, 1, [(1, 0.5), (4, 0), (4, 0), (4, 0)], 0.5),
-        (1, 0.2, 0, [(2, 0.2), (1, 0.2), (1, 0.2), (1, 0.2)], 0),
-        (8, 0.1, 2, [(4, 0.1)] * 4, 0.1),
+        (0, 0.5, 1, [(4, 0)] * 5, 0),
+        (1, 1, 0, [(1, 1), *[(4, 0)] * 4], 0),
+        (1, 0.5, 1, [(1, 0.5), *[(4, 0)] * 4], 0.5),
+        (1, 0.16, 0, [(2, 0.16), *[(1, 0.16)] * 4], 0),
+        (8, 0.1, 2, [(4, 0.1)] * 5, 0.1),
     ],
 )
 def test_nothing_waits_for_a_gpu_that_cannot_come(gpus, share, jobs, replicas, job_share):
-    services = dict(zip(["attribution", "inference", "robustness", "concepts"], replicas, strict=True))
+    services = dict(zip(["attribution", "inference", "robustness", "concepts", "surrogate"], replicas, strict=True))
     assert share_gpus(gpus, share, 4, jobs) == (services, job_share)
 
 

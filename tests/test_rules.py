@@ -170,7 +170,7 @@ def test_the_loan_models_rules_expose_the_gender_rule(add, repo, tmp_path, swipl
     labels = [one["label"] for one in json.loads(run("explain", name, file, "--json"))["explanations"]]
     assert swipl(run("export", name, file), "forall(predict(_, L), writeln(L))") == labels
     (
-        (tmp_path / "bk.pl").write_text("p(a). p(b).\r\n", "utf-16"),
+        (tmp_path / "bk.pl").write_text("p(a). p(b).\r\n", "utf-8-sig"),
         (tmp_path / "exs.pl").write_text("pos(f(a)). neg(f(c))."),
     )
     (tmp_path / "f.pl").write_text(run("program", tmp_path))

@@ -78,3 +78,17 @@ def test_store_2_opens_whole(tmp_path):
         assert known["yellow"].tcav and client.job(expected["job"]).result().inputs == 6
         (one,) = client.explain_concepts("image", STORED / "format-2/0.png", concepts=list(expected["relevances"]))
         assert {own.name: own.relevance for own in one.concepts} == pytest.approx(expected["relevances"], 1e-3)
+
+
+def test_format_3_and_store_3_open_whole(tmp_path):
+    """The repository holds a logic program. The store holds the job that learned it, and rules for format 1's trees."""
+    expected = json.loads((STORED / "store-3/expected.json").read_text())
+    rows = json.loads((STORED / "format-1/expected.json").read_text())[expected["model"]]["rows"]
+    store = f"sqlite:///{shutil.copy(STORED / 'store-3/store.sqlite', tmp_path)}"
+    with whyserve.local(STORED / "format-1", store=store) as client:
+        for rules in (client.rules(expected["model"]), client.job(expected["job"]).result()):
+            assert [one.prolog for one in rules.rules] == expected["prolog"]
+        assert [one.label for one in client.explain_rules(expected["model"], rows)] == expected["labels"]
+        assert client.job(expected["program"]).result().accuracy == 1
+    with whyserve.local(STORED / "format-3", store=store) as client:
+        assert client.predict("program", ["f(a)", "f(d)", "f(d). link(e, c)."]).labels == [True, False, True]

@@ -160,7 +160,7 @@ def default_methods(cards: Iterable["ModelCard"]) -> dict[str, dict[str, Any]]:
     usable -= set() if first.default_layer else {"gradcam"}
     if any(card.text and "mask" not in card.text.fillers for card in (first, *others)):
         usable -= {"integrated_gradients"}
-    return dict([choice for choice in _PREFERRED[first.modality] if choice[0] in usable][:2]) or {"": {}}
+    return dict([choice for choice in _PREFERRED.get(first.modality, ()) if choice[0] in usable][:2]) or {"": {}}
 
 
 def require_examples(card: "ModelCard") -> None:

@@ -1,0 +1,1 @@
+f(A) :- reach(A, B), red(B).
