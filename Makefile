@@ -36,7 +36,7 @@ lint: install
 
 # `make bench ONLY="trees lime"` runs some of the suites.
 bench: install
-	scripts/install-tools redis-server
+	scripts/install-tools redis-server swipl=swi-prolog
 	$(BIN)/python -m loadtests.bench $(ONLY)
 
 proto: install

@@ -1,12 +1,11 @@
 """Discovery and clustering of ever more images, each in a process of its own, so that its peak memory is its own."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import whyserve
-from loadtests.bench.measure import duration, heading, line, once
+from loadtests.bench.measure import duration, heading, line, once, peak_memory
 
 COUNTS = 500, 5_000
 
@@ -33,7 +32,7 @@ def measure(repo: str, kind: str, model: str, files: str) -> None:
         start = client.discover_concepts if kind == "discovery" else client.find_clusters
         seconds, result = once(lambda: start(model, inputs=inputs).result())
     made = f"{len(result)} concepts" if kind == "discovery" else f"{len(result.indices):,} maps"
-    print(seconds, re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1], made)
+    print(seconds, peak_memory(), made, sep="\n")
 
 
 def run(repo: Path) -> None:
@@ -48,16 +47,9 @@ def run(repo: Path) -> None:
             whyserve.add_model(repo, name := f"{kind}-{count}", module, files[:count], preprocessing="imagenet")
             for given in ("", str(files[0].parent / str(count)))[: 1 + (count == max(COUNTS))]:
                 command = sys.executable, "-m", __name__, str(repo), kind, name, given
-                seconds, kilobytes, made = subprocess.check_output(command, text=True).strip().split(maxsplit=2)
+                seconds, memory, made = subprocess.check_output(command, text=True).splitlines()
                 times = duration(float(seconds)), duration(float(seconds) / count)
-                line(
-                    kind,
-                    "files" if given else "reference",
-                    f"{count:,}",
-                    made,
-                    *times,
-                    f"{int(kilobytes) / 1e6:.2f} GB",
-                )
+                line(kind, "files" if given else "reference", f"{count:,}", made, *times, memory)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Timing, errors and tables."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,12 @@ def relative_error(estimates: Any, truths: Any) -> float:
     return float(
         (np.linalg.norm(estimates.reshape(truths.shape) - truths, axis=1) / np.linalg.norm(truths, axis=1)).mean()
     )
+
+
+def peak_memory() -> str:
+    """This process's, resident."""
+    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return f"{int(kilobytes) / 1e6:.2f} GB"
 
 
 def duration(seconds: float) -> str:

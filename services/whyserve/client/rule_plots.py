@@ -68,6 +68,7 @@ def plot_proofs(explanations: Sequence[RuleExplanation], file: File) -> Figure:
                     va="bottom",
                     ha="center",
                     fontsize=11 if region.used else 8,
+                    zorder=3 + region.used,
                     path_effects=edge,
                 )
     save(figure.savefig, file)

@@ -29,10 +29,19 @@ missing(A, Column) :- \\+ value(A, Column, _).
 _IMAGE = f"{PART}(A, Region) :- {HAS}(A, _, Region).\n"
 
 
+def _is_plural(noun: str) -> bool:
+    return noun.endswith("s") and not noun.endswith("ss")
+
+
 def _one(noun: str) -> str:
     """A plural and an id take no article."""
-    bare = ":" in noun or (noun.endswith("s") and not noun.endswith("ss"))
-    return noun if bare else f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
+    return noun if ":" in noun or _is_plural(noun) else f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
+
+
+def _agreeing(subject: str, phrase: str) -> str:
+    verb, gap, rest = phrase.partition(" ")
+    plural = {"is": "are", "does": "do", "touches": "touch"}.get(verb, verb[:-1])
+    return f"{subject} {plural if _is_plural(subject) else verb}{gap}{rest}"
 
 
 class Words:
@@ -89,7 +98,7 @@ class Words:
         phrases = []
         for name, terms, negated in body:
             if name in RELATIONS:
-                phrases.append(f"{mention(terms[0])} {RELATIONS[name][negated]} {mention(terms[1])}")
+                phrases.append(_agreeing(mention(terms[0]), f"{RELATIONS[name][negated]} {mention(terms[1])}"))
             elif negated:
                 noun = self.names.get(str(terms[1]), "part") if name == HAS else "part"
                 phrases.append(f"{mention(terms[-1])} is no {noun}" if terms[-1] in nouns else f"it shows no {noun}")
