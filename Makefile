@@ -19,7 +19,7 @@ demo: install
 
 test: install
 	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	scripts/install-tools buf

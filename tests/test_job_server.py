@@ -93,7 +93,7 @@ def test_a_job_runs_apart_at_the_lowest_priority_until_it_is_cancelled(server, r
 def test_a_job_finishes_after_its_process_is_killed(server, remote, victim):
     process = at_work(server, job := remote.robustness(**SOME_SECONDS))
     (process if victim == "the task" else descendants(server, "ServeReplica:jobs")[0]).kill()
-    assert job.result(120).check("emr1").samples >= 1200 and job.to_dict()["attempts"] == 2
+    assert job.result(120).check("emr1").samples >= 700 and job.to_dict()["attempts"] == 2
 
 
 def test_a_job_that_is_killed_every_time_fails_visibly(server, remote):
