@@ -17,9 +17,10 @@ install: .venv/.installed
 demo: install
 	$(BIN)/whyserve demo
 
+# Threads that spin while they wait would take the other process's core.
 test: install
 	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	scripts/install-tools buf
