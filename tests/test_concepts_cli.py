@@ -85,10 +85,11 @@ def test_scenes_hold_what_their_variant_promises():
     np.testing.assert_array_equal(tops[0] > tops[1], moved.labels)
 
 
+@pytest.mark.timeout(900)
 def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
     seen, unseen = make_scenes(teapots.SCENES), make_scenes(300, seed=1)
-    name, found = add(teapots.train(seen), seen.pictures[:300], POTS), []
-    for part in PARTS[::2]:
+    name, found = add(teapots.train(seen), seen.pictures[:500], POTS), []
+    for part in PARTS:
         some, others = seen.showing(part)[: teapots.EXAMPLES], seen.lacking(part, teapots.EXAMPLES)
         taught = client.teach_concept(name, part, seen.pictures[some], seen.masks(part)[some], counterexamples=others)
         found.append(matches.locate(client, name, unseen, taught.result()))
