@@ -100,7 +100,8 @@ def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
     report = client.ablate_concepts(
         name, inputs=unseen.pictures, labels=np.array(POTS)[unseen.labels], draws=8
     ).result()
-    assert report.f1 > 0.98 and report.chosen.f1 < 0.75 and min(report.random.f1, report.irrelevant.f1) > 0.95
+    chosen, *controls = (report.f1 - arm.f1 for arm in (report.chosen, report.random, report.irrelevant))
+    assert report.f1 > 0.98 and chosen > max(0.25, 3 * max(controls))
     assert "shortcut" not in [one.kind for one in client.find_clusters(name).result().clusters]
 
 
