@@ -40,6 +40,7 @@ class Replica:
         if media:
             os.nice(_MEDIA_NICENESS)
         self._media, self._service = media, service
+        self._parse = Task.model_validate_json if media else _parse  # a task with concepts is too large to keep
         self._repository = Repository(repo)
         self._worker = Worker(self._repository)
         self._threads = ThreadPoolExecutor(limits.REPLICA_CALLS, "whyserve-call")
@@ -62,7 +63,7 @@ class Replica:
     def _results(self, task: bytes, rows: bytes, work: Work, stepwise: bool) -> Iterator[pb.Result]:
         counted, started = work.evaluations, time.thread_time() + work.seconds_elsewhere
         try:
-            parsed = (Task.model_validate_json if self._media else _parse)(task)  # one with concepts is large
+            parsed = self._parse(task)
             for records, final in self._worker.refine(parsed, np.frombuffer(rows, parsed.dtype), work, stepwise):
                 yield pb.Result(
                     records=records.tobytes(),
@@ -96,7 +97,7 @@ class Replica:
 
     def _together(self, task: bytes, parts: list[bytes], work: Work) -> list[pb.Result]:
         """One result a part. If they fail as one, each is computed by itself, so that it fails alone."""
-        if len(parts) > 1 and Task.model_validate_json(task).opaque:
+        if len(parts) > 1 and self._parse(task).opaque:
             return [result for rows in parts for result in self._together(task, [rows], work)]
         joined = b"".join(parts)
         whole = next(self._results(task, joined, work, stepwise=False))
