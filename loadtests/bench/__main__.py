@@ -12,7 +12,7 @@ from whyserve.core.work import THREADS
 
 SUITES = (
     *("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts"),
-    *("concepts", "concept_scale", "concept_quality", "programs"),
+    *("concepts", "concept_scale", "concept_quality", "programs", "rules", "scene_rules"),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 

@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 import whyserve
 from whyserve.core.work import THREADS
 
+DATA = Path(os.environ.get("WHYSERVE_TEST_DATA", Path(__file__).parents[3] / "shared/data"))
 _CENSUS = (
     "age workclass fnlwgt education education_num marital_status occupation relationship race sex "
     "capital_gain capital_loss hours_per_week native_country income"
@@ -83,8 +84,7 @@ def cancer_mlp() -> Case:
 
 
 def census() -> tuple[pd.DataFrame, np.ndarray]:
-    folder = Path(os.environ.get("WHYSERVE_TEST_DATA", Path(__file__).parents[3] / "shared/data"))
-    frame = pd.read_csv(folder / "adult/adult.data", names=_CENSUS.split(), skipinitialspace=True)
+    frame = pd.read_csv(DATA / "adult/adult.data", names=_CENSUS.split(), skipinitialspace=True)
     return frame.drop(columns="income"), (frame.income == ">50K").to_numpy(int)
 
 

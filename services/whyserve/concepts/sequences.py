@@ -55,11 +55,16 @@ def _choose(sequences: list[np.ndarray], runs: list[Run]) -> tuple[list[Run], np
     return [candidates[at] for at in chosen], wrong[chosen]
 
 
+def by_sequence(ids: Sequence[str]) -> list[list[int]]:
+    """The positions of each sequence's frames."""
+    groups = defaultdict(list)
+    for at, name in enumerate(ids):
+        groups[name].append(at)
+    return list(groups.values())
+
+
 def temporal_prototypes(ids: Sequence[str], assignments: np.ndarray) -> list[pb.TemporalPrototype]:
-    frames = defaultdict(list)
-    for name, cluster in zip(ids, assignments.tolist(), strict=True):
-        frames[name].append(cluster)
-    names, sequences = list(frames), list(map(np.array, frames.values()))
+    names, sequences = list(dict.fromkeys(ids)), [assignments[own] for own in by_sequence(ids)]
     steps = list(map(_steps, sequences))
     runs = [tuple(cluster for cluster, _ in own) for own in steps]
     chosen, wrong = _choose(sequences, runs)

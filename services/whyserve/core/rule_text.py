@@ -26,6 +26,8 @@ over(A, Column, Limit) :- value(A, Column, Value), Value > Limit.
 at_most(A, Column, Limit) :- value(A, Column, Value), Value =< Limit.
 missing(A, Column) :- \\+ value(A, Column, _).
 """
+_ORDINALS = "first", "second", "third", "next"
+_NO_NOUNS = "true", "false", "yes", "no"
 _IMAGE = f"{PART}(A, Region) :- {HAS}(A, _, Region).\n"
 
 
@@ -35,7 +37,9 @@ def _is_plural(noun: str) -> bool:
 
 def _one(noun: str) -> str:
     """A plural and an id take no article."""
-    return noun if ":" in noun or _is_plural(noun) else f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
+    if ":" in noun or _is_plural(noun) or noun.lower() in _NO_NOUNS:
+        return noun
+    return f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
 
 
 def _agreeing(subject: str, phrase: str) -> str:
@@ -86,14 +90,21 @@ class Words:
             if name in (HAS, PART) and not negated and (name == HAS or terms[-1] not in nouns):
                 nouns[terms[-1]] = self.names.get(str(terms[1]), "part") if name == HAS else "part"
         related = {term for literal in body if literal.name in RELATIONS for term in literal.arguments}
+        distinct = [{*one.arguments} for one in body if one.name in RELATIONS and not one.negated]
         told: dict[Term, str] = {}
 
         def mention(region: Term) -> str:
             noun = nouns.get(region, "part")
             if region in told:
+                alike = [one for one, own in told.items() if own == noun]
+                if len(alike) > 1:
+                    return f"the {_ORDINALS[min(alike.index(region), len(_ORDINALS) - 1)]} {noun}"
                 return noun if ":" in noun else f"the {noun}"
-            first, told[region] = noun not in told.values(), noun
-            return _one(noun) if first else f"another {noun}"
+            earlier, told[region] = [one for one, own in told.items() if own == noun], noun
+            if not earlier:
+                return _one(noun)
+            differs = all({one, region} in distinct for one in earlier)
+            return f"another {noun}" if differs else f"the same or another {noun}"
 
         phrases = []
         for name, terms, negated in body:

@@ -1,6 +1,6 @@
 """Rules as the gateway and the engines both know them: their settings, and their messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -86,7 +86,7 @@ def unpack_clause(message: pb.Clause) -> Clause:
     return Clause(head, tuple(body))
 
 
-def size_of(clauses: Sequence[Clause]) -> int:
+def size_of(clauses: Iterable[Clause]) -> int:
     return sum(clause.size for clause in clauses)
 
 

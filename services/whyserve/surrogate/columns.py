@@ -11,7 +11,7 @@ from whyserve.core.logic import Clause, Literal
 from whyserve.core.rules import HEAD
 from whyserve.core.work import Work
 from whyserve.models.jit import compiled
-from whyserve.surrogate.spaces import Children, Node, Window
+from whyserve.surrogate.spaces import Children, Node, Window, packed
 
 
 @intrinsic
@@ -31,16 +31,12 @@ def _count(bits: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np.n
     return counts
 
 
-def _packed(truths: np.ndarray) -> np.ndarray:
-    return np.packbits(np.concatenate([truths, np.zeros(-len(truths) % 64, bool)])).view(np.uint64)
-
-
 class Columns:
     head, sample = HEAD, 2**31
 
     def __init__(self, conditions: Sequence[Literal], holds: Callable[[Literal], np.ndarray], count: int) -> None:
         self._conditions, self._holds, self._count = conditions, holds, count
-        self._bits = np.array([_packed(holds(one)) for one in conditions], np.uint64).reshape(
+        self._bits = np.array([packed(holds(one)) for one in conditions], np.uint64).reshape(
             len(conditions), -(-count // 64)
         )
         self._places = {condition: at for at, condition in enumerate(conditions)}
@@ -49,7 +45,7 @@ class Columns:
     def root(self, window: Window) -> Node:
         sides = np.zeros((2, self._count), bool)
         sides[1 - window.positive, window.positions] = True
-        return Node(Clause(HEAD), np.array(list(map(_packed, sides))))
+        return Node(Clause(HEAD), packed(sides))
 
     def expand(self, node: Node) -> Children:
         p, n = _count(self._bits, *node.state)
@@ -72,6 +68,8 @@ class Columns:
 
     def covers(self, clause: Clause, work: Work) -> np.ndarray:
         bits = (
-            self._bits[self._places[one]] if one in self._places else _packed(self._holds(one)) for one in clause.body
+            self._bits[self._places[one]] if one in self._places else packed(self._holds(one)) for one in clause.body
         )
-        return np.unpackbits(np.bitwise_and.reduce(list(bits)).view(np.uint8), count=self._count).view(bool)
+        return np.unpackbits(
+            np.bitwise_and.reduce(list(bits)).view(np.uint8), count=self._count, bitorder="little"
+        ).view(bool)

@@ -2,12 +2,38 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
 
 from whyserve.core.rules import COMPASS
 
 _MOSTLY = 0.8  # of a region, for it to be contained, or to lie on one side
 _OVERLAP = 0.2  # of the smaller region
+_CLOSE, _HIDDEN = 0.4, 1.0  # of the side of a square as large as the larger patch
+_PATCHES = 48
 _TOUCH, _NEAR = 0.04, 0.15  # of the picture's longer side
+
+
+def _gaps(masks: np.ndarray) -> np.ndarray:
+    distances = np.array([ndimage.distance_transform_edt(~mask) for mask in masks])
+    return np.array([distances[:, mask].min(axis=1) for mask in masks])
+
+
+def regions(inside: np.ndarray, covered: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each pixel's region from 1, and their count. Close patches are one region.
+
+    So are patches further apart if something may hide their link, which is where any concept has `covered` a pixel.
+    """
+    patches, count = ndimage.label(inside)
+    if count < 2:
+        return patches, count
+    areas = np.bincount(patches.ravel())[1:]
+    largest = np.argsort(-areas, kind="stable")[:_PATCHES]
+    masks, sizes = patches == largest[:, None, None] + 1, np.sqrt(areas[largest])
+    wholes = ndimage.label(covered)[0].ravel()[masks.reshape(len(masks), -1).argmax(axis=1)]
+    reach = np.where(wholes[:, None] == wholes, _HIDDEN, _CLOSE) * np.maximum.outer(sizes, sizes)
+    numbers, (joined, groups) = np.zeros(count + 1, int), connected_components(_gaps(masks) <= reach)
+    numbers[largest + 1] = groups + 1
+    return numbers[patches], joined
 
 
 def _before(profiles: np.ndarray) -> np.ndarray:
@@ -29,8 +55,7 @@ def spatial(masks: np.ndarray) -> dict[str, np.ndarray]:
     ]
     shared, hulled = flat @ flat.T, flat @ (between[0] | between[1]).reshape(count, -1).T
     ringed = flat @ (between[0] & between[1] & ~masks).reshape(count, -1).T
-    distances = np.array([ndimage.distance_transform_edt(~mask) for mask in masks])
-    gaps = np.array([distances[:, mask].min(axis=1) for mask in masks]) / side
+    gaps = _gaps(masks) / side
     sectors = np.round(np.arctan2(x[:, None] - x, y - y[:, None]) / (np.pi / 4)) % 8
     apart = np.hypot(x[:, None] - x, y[:, None] - y) >= 1
     left, above = _before(across), _before(down)

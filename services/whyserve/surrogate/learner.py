@@ -4,12 +4,14 @@ A program costs its literals plus its mistakes, which is the length of a descrip
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.logic import Clause
+from whyserve.core.rules import size_of
 from whyserve.surrogate.beam import Beam, Budget, Demands, fingerprint
 from whyserve.surrogate.selection import choose
 from whyserve.surrogate.spaces import Space, Window
@@ -18,7 +20,11 @@ _EXACT_SLACK = 15  # literals that a program without mistakes may cost more, sin
 _NEVER = 1e9
 _RETRIES = 6
 _WIDTHS = 16, 64, 256, 1024, 4096
-_PATIENCE, _CURIOSITY = 40_000_000, 4_000_000  # steps, while mistakes remain and once none does
+_DEARER = 3  # what the next width takes, by the last
+_HOPELESS = (
+    1.2  # the mistakes of clauses that cover no negative, by the best program's, from which the labels are noisy
+)
+_PATIENCE, _CURIOSITY = 80_000_000, 15_000_000  # steps, while mistakes remain and once none does
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,7 @@ class Learner:
     def __post_init__(self) -> None:
         self._given = [Tested(clause, self.space.covers(clause, self.budget.work)) for clause in self.given]
         self._order = np.random.default_rng(self.seed).permutation(len(self.labels))
+        self._may_be_clean = True
         self._hard = np.zeros(len(self.labels), bool)
         """Negatives that a clause covered after a sample had shown it clean."""
 
@@ -56,7 +63,7 @@ class Learner:
         return int(np.count_nonzero(np.where(self.covered(program), self.labels < 0, self.labels > 0)))
 
     def cost(self, program: Program) -> int:
-        return self.mistakes(program) + sum(one.clause.size for one in program)
+        return self.mistakes(program) + size_of(one.clause for one in program)
 
     def _test(self, clause: Clause) -> Tested | None:
         if (key := fingerprint(clause)) not in self._pool:
@@ -98,7 +105,7 @@ class Learner:
                 break
             unseen = found[0].cover & negative
             unseen[window.positions] = False
-            if not unseen.any() or (beam.penalty == 1 and (found[0].cover & negative)[window.positions].sum() > 5):
+            if not unseen.any() or (beam.penalty < _NEVER and (found[0].cover & negative)[window.positions].sum() > 5):
                 break
             self._hard[self._order[unseen[self._order]][: self.space.sample // 8]] = True
         if not best or gain(best) <= 0:
@@ -111,16 +118,22 @@ class Learner:
                 return best
             best = rival
 
-    def _cover(self, beam: Beam, program: Program, ceiling: float = np.inf) -> Program:
-        """It gives up once the program looks set to pass the `ceiling` in size."""
-        program, left = list(program), (self.labels > 0) & ~self.covered(program)
-        while len(program) + len(self._given) < self.most and (found := self._next(beam, program)):
+    def _cover(self, beam: Beam, program: Program, ceiling: float = np.inf, wary: bool = False) -> Program:
+        """With a `ceiling` on its size, it gives up once the program looks set to leave positives uncovered.
+
+        Where most examples are positive, a clause that covers them all gains most. A `wary` cover weighs the
+        negatives so that it gains nothing.
+        """
+        program, open_ = list(program), self.labels * ~self.covered(program)
+        while (room := self.most - len(program) - len(self._given)) > 0:
+            before = np.count_nonzero(open_ > 0)
+            odds = max(before / (np.count_nonzero(open_ < 0) + 1), 1) if wary else beam.penalty
+            if not (found := self._next(replace(beam, penalty=odds), program)):
+                break
             program.append(found)
-            taken, left = np.count_nonzero(left & found.cover), left & ~found.cover
-            if (
-                sum(one.clause.size for one in program) + np.count_nonzero(left) / taken * found.clause.size / 2
-                > ceiling
-            ):
+            left = np.count_nonzero((open_ := open_ * ~found.cover) > 0)
+            more, size = left / (before - left), size_of(one.clause for one in program)
+            if ceiling < np.inf and (more > room or size + more * found.clause.size / 2 > ceiling):
                 break
         return program
 
@@ -154,25 +167,30 @@ class Learner:
         mistakes = self.mistakes(program)
         return mistakes * (noisy is False), self.cost(program) - _EXACT_SLACK * (noisy is None and not mistakes)
 
+    def _refine(self, beam: Beam, program: Program, exact: bool) -> Program:
+        return self._select(self._cover(beam, self._polish(beam, self._select(program, exact))), exact)
+
     def attempt(self, width: int, noisy: bool | None, best: Program) -> Program:
-        for exact in [False] * (noisy is not False) + [True] * (noisy is not True):
-            if exact and noisy is None and not self.mistakes(best) and self.labels.any() and len(best) < 2:
-                break
-            beam = Beam(self.space, self.demands, self.budget, width, *((_NEVER, 1e-3) if exact else (1, 1)))
-            ceiling = self.cost(best) + _EXACT_SLACK if exact and noisy is None else np.inf
-            program = self._cover(beam, [], ceiling)
-            if not exact or noisy is False or not self.mistakes(program):
-                program = self._cover(beam, self._polish(beam, self._select(program, exact)))
-                best = min(best, self._select(program, exact), key=lambda one: self.merit(one, noisy))
+        merit = partial(self.merit, noisy=noisy)
+        beam = Beam(self.space, self.demands, self.budget, width, 1, 1)
+        best = min(best, self._refine(beam, self._cover(beam, [], wary=True), False), key=merit)
+        if self.mistakes(best) and (noisy is False or (noisy is None and self._may_be_clean)):
+            beam = Beam(self.space, self.demands, self.budget, width, _NEVER, 1e-3)
+            program = self._cover(beam, [], self.cost(best) + _EXACT_SLACK if noisy is None else np.inf)
+            self._may_be_clean = self.mistakes(program) < _HOPELESS * self.mistakes(best) + _EXACT_SLACK
+            if noisy is False or not self.mistakes(program):
+                best = min(best, self._refine(beam, program, True), key=merit)
         return best
 
-    def learn(self, noisy: bool | None, effort: float, best: Program | None = None) -> Program:
+    def learn(self, noisy: bool | None, effort: float, known: Program | None = None) -> Program:
         """Without knowing whether the labels are `noisy`, it prefers a program without mistakes unless that is long."""
-        best, start = best or [], self.budget.steps
+        best, start = known or [], self.budget.steps
+        self._pool |= {fingerprint(one.clause): one for one in best}
         for width in _WIDTHS:
-            before, best = best, self.attempt(width, noisy, best)
+            steps, before, best = self.budget.steps, best, self.attempt(width, noisy, best)
             patience = (_PATIENCE if self.mistakes(best) else _CURIOSITY) * effort
             improved = self.merit(best, noisy) < self.merit(before, noisy) and width > _WIDTHS[0]
-            if self.budget.spent or self.budget.steps - start > patience * (2 if improved else 1):
+            foreseen = self.budget.steps - start + _DEARER * (self.budget.steps - steps)
+            if self.budget.spent or foreseen > patience * (1.5 if improved else 1):
                 break
         return best

@@ -137,7 +137,7 @@ def learn_program(request: pb.LearnProgramRequest, work: Work, tell: Tell) -> pb
         tell(0.2 + 0.4 * number, "searching")
         space = Relations(facts, language, examples, forbidden.names)
         learner = Learner(space, labels, budget, demands, most, request.seed, required.clauses)
-        found = learner.learn(settings.noisy, settings.effort / (1 + 3 * number))
+        found = learner.learn(settings.noisy, settings.effort / (1 + 3 * number), best)
         # A larger language fits more by chance, so it must do clearly better.
         margin = len(found) + np.sqrt(learner.mistakes(best))
         plain, richer = learner.merit(best, settings.noisy), learner.merit(found, settings.noisy)

@@ -19,7 +19,7 @@ from whyserve.models.logic import joins
 from whyserve.models.logic.datalog import unsafety
 from whyserve.models.logic.facts import Facts, Plan, distinct
 from whyserve.surrogate.language import Language, Mode, modes
-from whyserve.surrogate.spaces import Children, Node, Window
+from whyserve.surrogate.spaces import Children, Node, Window, packed
 
 _FUEL = 2_000  # steps for one example; what lies further is not seen until the clause is tested in full
 _TIE = 1e-5  # by which a negated literal loses to a plain one that fits as well
@@ -111,10 +111,6 @@ class _State(NamedTuple):
     chosen: np.ndarray
 
 
-def _packed(flags: np.ndarray) -> np.ndarray:
-    return np.packbits(flags, axis=-1, bitorder="little").view(np.uint64)
-
-
 class Relations:
     sample = 400
 
@@ -164,7 +160,7 @@ class Relations:
                 [(one[0].fan_out * bool(one[0].gives) if one else 0, 0) for one in literals], float
             ).ravel()
             self._menus[types] = _Menu(
-                np.array(probes, np.int64).reshape(-1, joins.STEP + 4), _packed(flags), literals, growth
+                np.array(probes, np.int64).reshape(-1, joins.STEP + 4), packed(flags), literals, growth
             )
         return self._menus[types]
 

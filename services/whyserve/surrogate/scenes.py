@@ -23,6 +23,10 @@ _UNCERTAIN = 8  # regions of an input; its others count as certain
 _WORLDS = 200_000  # at a time
 
 
+def may_use(clauses: Sequence[Clause], term: pb.RuleTerm) -> bool:
+    return any(one.name == PART or term.key in one.arguments for clause in clauses for one in clause.body)
+
+
 class Scenes:
     def __init__(
         self,
@@ -113,13 +117,13 @@ class Scenes:
             len(clauses), self.count
         )
 
-    def _chances(self, at: int, clauses: Sequence[Clause]) -> np.ndarray:
-        """Rounded, but for the few least certain regions that the clauses could use."""
-        scene, named = (
-            self.scenes[at],
-            {term for one in clauses for literal in one.body for term in (literal.name, *literal.arguments)},
-        )
-        usable = np.array([PART in named or self._terms[term].key in named for term in scene.terms.tolist()], bool)
+    def _used(self, clauses: Sequence[Clause]) -> np.ndarray:
+        return np.array([may_use(clauses, term) for term in self._terms], bool)
+
+    def _chances(self, at: int, used: np.ndarray) -> np.ndarray:
+        """Rounded, but for the few least certain regions of the `used` terms."""
+        scene = self.scenes[at]
+        usable = used[scene.terms]
         chances = 1.0 * (scene.chances >= 0.5)
         doubtful = np.argsort(np.abs(scene.chances - 0.5) + ~usable, kind="stable")[:_UNCERTAIN]
         chances[doubtful] = np.where(usable, scene.chances, chances)[doubtful]
@@ -127,6 +131,7 @@ class Scenes:
 
     def worlds(self, clauses: Sequence[Clause], covers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         owners, weights, found = [np.zeros(0, int)], [np.zeros(0)], [covers[:, :0]]
+        used = self._used(clauses)
         for some in spans(self.count, _WORLDS >> _UNCERTAIN):
             facts, parts, ids = (
                 self._facts.only(
@@ -136,7 +141,7 @@ class Scenes:
                 list[int](),
             )
             for at in range(some.start, some.stop):
-                chances = self._chances(at, clauses)
+                chances = self._chances(at, used)
                 doubtful = np.flatnonzero(chances % 1)
                 present = np.tile(chances == 1, (2 ** len(doubtful), 1))
                 present[:, doubtful] = np.arange(len(present))[:, None] >> np.arange(len(doubtful)) & 1
@@ -192,7 +197,7 @@ class Scenes:
                 if names[kind] in used
             ),
         ]
-        chances = self._chances(at, clauses).tolist()
+        chances = self._chances(at, self._used(clauses)).tolist()
         into.facts = lines(common + [f"{fact}." for fact, chance in zip(shown, chances, strict=True) if chance >= 0.5])
         into.weighted_facts = lines(
             common + [f"{chance}::{fact}." for fact, chance in zip(shown, chances, strict=True) if chance]

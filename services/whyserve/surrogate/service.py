@@ -45,6 +45,7 @@ def _read(
             scores[good] = model.link.scores(model.run(decoded.rows[good], work))
         return Rows(model.card, decoded.rows), scores, decoded.errors
     from whyserve.concepts.data import Study, run_passes  # loads torch
+    from whyserve.concepts.sequences import by_sequence
     from whyserve.surrogate import sightings
     from whyserve.surrogate.scenes import Scenes
 
@@ -59,8 +60,7 @@ def _read(
     if rules.sequences:
         raise_first(decoded.errors)
         scenes = [
-            sightings.as_sequence([scenes[at] for at in own])
-            for own in sightings.by_sequence(request.sequences or [""] * count)
+            sightings.as_sequence([scenes[at] for at in own]) for own in by_sequence(request.sequences or [""] * count)
         ]
     return (
         Scenes(scenes, rules.terms, work, decoded.places),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from scipy import ndimage, special
+from scipy import special
 
 from whyserve.attribution.gradients.signals import Signal
 from whyserve.attribution.gradients.tape import Tape
@@ -94,9 +94,9 @@ class Eyes:
         ]
 
     def _scene(self, scores: np.ndarray, maps: list[np.ndarray], picture: int) -> Scene:
-        found = []
+        found, covered = [], np.max(maps, axis=0) > 0
         for (term, concept, _), own in zip(self._concepts, maps, strict=True):
-            patches, count = ndimage.label(own > 0)
+            patches, count = geometry.regions(own > 0, covered)
             peaks = np.zeros(count + 1)
             np.maximum.at(peaks, patches[own > 0], own[own > 0])
             chances = special.expit(_STEEPNESS * (peaks[1:] - max(concept.detector.peak, 0)))
@@ -147,10 +147,3 @@ def as_sequence(frames: Sequence[Scene]) -> Scene:
         np.array([frame.pictures[region] for frame, region in best], int),
         [frame.masks[region] for frame, region in best if frame.masks],
     )
-
-
-def by_sequence(ids: Sequence[str]) -> list[list[int]]:
-    groups = defaultdict(list)
-    for at, name in enumerate(ids):
-        groups[name].append(at)
-    return list(groups.values())

@@ -9,6 +9,12 @@ from whyserve.core.logic import Clause, Literal
 from whyserve.core.work import Work
 
 
+def packed(truths: np.ndarray) -> np.ndarray:
+    """64 to a word along the last axis, the first in the lowest bit."""
+    padding = np.zeros((*truths.shape[:-1], -truths.shape[-1] % 64), bool)
+    return np.packbits(np.concatenate([truths, padding], axis=-1), axis=-1, bitorder="little").view(np.uint64)
+
+
 @dataclass(frozen=True)
 class Window:
     """The examples on which clauses are compared, and how many each stands for."""

@@ -6,11 +6,12 @@ from google.protobuf.json_format import MessageToDict
 from whyserve.concepts.ablation import ablate
 from whyserve.concepts.crops import thumbnail
 from whyserve.concepts.data import Data, Study
+from whyserve.concepts.sequences import by_sequence
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.logic import Clause
 from whyserve.core.methods import supported
 from whyserve.core.rule_text import render
-from whyserve.core.rules import HEAD, PART, REGRESSION_LABELS, SurrogateSettings
+from whyserve.core.rules import HEAD, REGRESSION_LABELS, SurrogateSettings
 from whyserve.core.thresholds import roundest
 from whyserve.core.work import Tell, Work
 from whyserve.internal.v1.rule_job_pb2 import RuleJob
@@ -18,7 +19,7 @@ from whyserve.models.model import Model
 from whyserve.models.reference import sample_rows
 from whyserve.surrogate import sightings, trees
 from whyserve.surrogate.imitation import Imitation, split
-from whyserve.surrogate.scenes import Scenes
+from whyserve.surrogate.scenes import Scenes, may_use
 from whyserve.surrogate.tables import Rows
 from whyserve.v1 import concepts_pb2
 from whyserve.v1 import surrogate_pb2 as pb
@@ -58,7 +59,7 @@ def _of_table(study: Study, data: Data, job: RuleJob, settings: SurrogateSetting
 def _of_images(study: Study, data: Data, job: RuleJob, settings: SurrogateSettings, result: pb.RuleSet) -> None:
     request, card = job.rules, study.card
     assert card.image is not None
-    groups = sightings.by_sequence(request.sequences) or [[at] for at in range(data.count)]
+    groups = by_sequence(request.sequences) or [[at] for at in range(data.count)]
     seen, result.sequences = split(len(groups), settings, request.seed), bool(request.sequences)
 
     def pictures(among: np.ndarray, most: int) -> np.ndarray:
@@ -81,9 +82,8 @@ def _of_images(study: Study, data: Data, job: RuleJob, settings: SurrogateSettin
     rules = Imitation(
         study, request, settings, Scenes(scenes, terms, study.work, portray=portray), labels, seen, result
     ).run()
-    named = {term for clause in rules.clauses for literal in clause.body for term in (literal.name, *literal.arguments)}
     result.terms.extend(terms)
-    used = [concept for term in terms if term.key in named or PART in named for concept in term.concepts]
+    used = [concept for term in terms if may_use(rules.clauses, term) for concept in term.concepts]
     if used and {"lrp", "gradcam"} & {*supported(card)}:
         asked = concepts_pb2.AblateConceptsRequest(seed=request.seed, settings={"draws": _DRAWS})
         result.ablation.CopyFrom(ablate(study, data.only(pictures(~seen, _ABLATED)), asked, used, job.known))
