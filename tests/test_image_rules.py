@@ -11,7 +11,7 @@ import squares
 import whyserve
 from oracles import by_problog
 from squares import LABELS, MASKS, PICTURES, draw
-from whyserve.surrogate.geometry import spatial, temporal
+from whyserve.surrogate.geometry import regions, spatial, temporal
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NAME = "l'écarlate"
@@ -52,6 +52,27 @@ def test_a_ring_surrounds_and_allens_relations_hold():
         "during": [[3, 1]],
         "overlaps_in_time": [[0, 2], [2, 1], [2, 3]],
     }
+
+
+def test_patches_are_one_region_if_close_or_if_something_hides_their_link():
+    top, bottom, between, speck = boxes((0, 0, 8, 18), (16, 0, 24, 18), (8, 4, 16, 12), (2, 20, 4, 22))
+    inside = top | bottom | speck
+    numbers, count = regions(inside, inside)
+    assert count == 2 and numbers[0, 0] == numbers[2, 20] != numbers[16, 0] and (numbers > 0).sum() == inside.sum()
+    assert regions(inside, inside | between)[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("near(B, C), above(C, B)", "a part is near another part and the second part is above the first part"),
+        ("\\+ near(B, C)", "a part is not near the same or another part"),
+    ],
+)
+def test_a_sentence_tells_two_regions_of_one_kind_apart(client, add, body, text):
+    client.name_concept(name := add(heights(), stacked(40), LABELS), "colours:3", "blue")
+    rules = client.learn_rules(name, require=f"class(A, warm) :- part(A, B), part(A, C), {body}", resamples=0).result()
+    assert f"a warm, if {text}" in [one.text for one in rules.rules]
 
 
 def heights():

@@ -150,3 +150,8 @@ def test_a_program_is_served_with_proofs_down_to_facts(client, repo):
     for ask in (client.explain, client.robustness, client.find_clusters, client.learn_rules):
         with pytest.raises(whyserve.WhyserveError, match=r"program|rules need"):
             ask("old", ["old(ann)"])
+
+
+def test_rules_are_found_where_nearly_all_examples_are_positive(client, swipl):
+    program = learn(client, puzzle := trains("two clauses", 1000, 0.1, cars=(12, 16)), noisy=True)
+    assert puzzle.held_out.count("pos(") > 450 and mistakes(swipl, puzzle.facts, program, puzzle.held_out) == 0

@@ -19,6 +19,7 @@ from whyserve.surrogate.spaces import Space, Window
 _EXACT_SLACK = 15  # literals that a program without mistakes may cost more, since labels are often clean
 _NEVER = 1e9
 _RETRIES = 6
+_POOL_BYTES = 2**28
 _WIDTHS = 16, 64, 256, 1024, 4096
 _DEARER = 3  # what the next width takes, by the last
 _HOPELESS = (
@@ -68,6 +69,8 @@ class Learner:
     def _test(self, clause: Clause) -> Tested | None:
         if (key := fingerprint(clause)) not in self._pool:
             self.budget.steps += 4 * len(self.labels)
+            if len(self._pool) * len(self.labels) > _POOL_BYTES:
+                del self._pool[next(iter(self._pool))]
             try:
                 self._pool[key] = Tested(clause, self.space.covers(clause, self.budget.work))
             except InvalidArgument:  # it has too many ways to match
@@ -139,6 +142,8 @@ class Learner:
 
     def _select(self, program: Program, exact: bool) -> Program:
         """The solver's choice among the program's clauses and the best others."""
+        if len(program) < 2:
+            return program
         worth = np.where(self.labels > 0, 1.0, self.labels * (1000.0 if exact else 1.0)) * ~self.covered([])
         others = [
             (worth @ one.cover - one.clause.size, one)
@@ -146,8 +151,6 @@ class Learner:
             if one not in program
         ]
         offered = program + [one for gain, one in sorted(others, key=lambda pair: -pair[0]) if gain > -one.clause.size]
-        if len(program) < 2:
-            return program
         covers, sizes = np.array([one.cover for one in offered[:64]]), np.array([one.clause.size for one in offered])
         self.budget.steps += 500_000
         chosen = [

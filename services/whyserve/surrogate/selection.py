@@ -1,11 +1,14 @@
 """Chooses, among the clauses that were found, those with the shortest description of the labels."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 _ENTRIES = 1_500  # of the constraints, which keeps the solver quick
 _NODES = 50
+_ROUNDING = 1e-6
 
 
 def _groups(covers: np.ndarray, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,11 +39,11 @@ def choose(covers: np.ndarray, prices: np.ndarray, worth: np.ndarray, most: int)
             [sparse.csr_array(np.ones((1, count))), None],
         ]
     )
-    found = milp(
-        np.concatenate([prices[:count], -worth]),
-        constraints=LinearConstraint(rows, ub=np.append(np.zeros(rows.shape[0] - 1), most)),
-        integrality=np.arange(count + len(worth)) < count,
-        bounds=Bounds(0, 1),
-        options={"node_limit": _NODES},
-    )
-    return [] if found.x is None else np.flatnonzero(found.x[:count] > 0.5).tolist()
+    constraints = LinearConstraint(rows, ub=np.append(np.zeros(rows.shape[0] - 1), most))
+    solve = partial(milp, np.concatenate([prices[:count], -worth]), constraints=constraints)
+    shares = solve(bounds=Bounds(0, 1)).x
+    if np.abs(shares - shares.round())[:count].max() > _ROUNDING:  # only clauses that got a share are tried whole
+        clauses = np.arange(len(shares)) < count
+        bounds = Bounds(0, ~clauses | (shares > _ROUNDING))
+        shares = solve(integrality=clauses, bounds=bounds, options={"node_limit": _NODES}).x
+    return [] if shares is None else np.flatnonzero(shares[:count] > 0.5).tolist()

@@ -37,16 +37,14 @@ class Plan(NamedTuple):
 
 def tests_first(clause: Clause) -> list[Literal]:
     """The body, with each test as soon as its variables are bound."""
-    binders = dict.fromkeys(clause.head.variables, -1)
-    for at, literal in enumerate(clause.body):
-        for variable in () if literal.negated or literal.name in COMPARISONS else literal.variables:
-            binders.setdefault(variable, at)
-
-    def place(at: int) -> tuple[int, bool]:
-        last = max((binders.get(variable, -1) for variable in clause.body[at].variables), default=-1)
-        return last, last != at
-
-    return [clause.body[at] for at in sorted(range(len(clause.body)), key=place)]
+    binders, places = dict.fromkeys(clause.head.arguments, -1), []
+    for at, (name, terms, negated) in enumerate(clause.body):
+        last, binds = -1, not negated and name not in COMPARISONS
+        for term in terms:
+            if isinstance(term, int):
+                last = max(last, binders.setdefault(term, at) if binds else binders.get(term, -1))
+        places.append((last, last != at, at))
+    return [clause.body[at] for *_, at in sorted(places)]
 
 
 class Facts:
