@@ -40,6 +40,8 @@ bench: install
 	scripts/install-tools redis-server swipl=swi-prolog
 	$(BIN)/python -m loadtests.bench $(ONLY)
 
+include $(wildcard make/*.mk)
+
 proto: install
 	$(call protoc,services)
 

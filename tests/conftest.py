@@ -91,6 +91,18 @@ def add(repo):
     return lambda *arguments, **keywords: whyserve.add_model(repo, f"m{next(_names)}", *arguments, **keywords).name
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A folder's tests stay in one process, as a file's do, so that they can share a server."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class ByFileOrFolder(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return "/".join(super()._split_scope(nodeid).split("/")[:2])
+
+    return ByFileOrFolder(config, log)
+
+
 def pytest_generate_tests(metafunc):
     """A test that asks for `device` runs on the CPU with and without its own kernels, and on a GPU if there is one."""
     if "device" in metafunc.fixturenames:

@@ -44,16 +44,17 @@ def eventually(condition, seconds=60):
         time.sleep(0.02)
 
 
-def fetch(server, path):
-    return (
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{server.http}{path}").read().decode()
-    )
+def fetch(server, path, key=None, tls=None):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
+    opener.addheaders = [("Authorization", f"Bearer {key}")] * bool(key)
+    with opener.open(f"{'https' if tls else 'http'}://{server.http}{path}") as reply:
+        return reply.read().decode()
 
 
-def metric(server, name, **labels):
+def metric(server, name, key=None, **labels):
     """The sum of the series with these labels."""
     samples = (
-        sample for family in text_string_to_metric_families(fetch(server, "/metrics")) for sample in family.samples
+        sample for family in text_string_to_metric_families(fetch(server, "/metrics", key)) for sample in family.samples
     )
     return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
 
@@ -80,3 +81,9 @@ def is_computing(server):
 def listener(server):
     """The port of this server's own Serve ingress."""
     return json.loads(descendants(server, "serving.applications")[0].cmdline()[-1])["port"]
+
+
+def hop(server):
+    """Its ingress's address and its secret, for another gateway."""
+    secret = descendants(server, "serving.applications")[0].environ()["WHYSERVE_BACKEND_SECRET"]
+    return f"127.0.0.1:{listener(server)}", secret

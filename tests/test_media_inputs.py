@@ -134,7 +134,7 @@ def test_a_map_lands_on_what_caused_it(client, tmp_path, method):
 def test_the_server_draws_overlays_for_other_clients(client):
     request = explain_request("cnn", [saved(Image.fromarray(PIXELS[0]).resize((2048, 1000))), b"no"], None, {})
     request.include_overlays = request.include_text = True
-    response = client._transport.call("Explain", request, None)
+    response, _ = client._transport.call("Explain", request, None)
     assert Image.open(io.BytesIO(response.overlays[0])).size == (1024, 500) and response.overlays[1] == b""
     assert response.texts[0].startswith("The model predicts") and response.frames[0].width == 2048
 

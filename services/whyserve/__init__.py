@@ -23,6 +23,7 @@ _HOMES = {
     "Predictions": "client.results",
     "Summary": "client.results",
     "Job": "client.jobs",
+    **dict.fromkeys(("AuditRecord", "Replay"), "client.audit_log"),
     **dict.fromkeys(
         ("Concept", "ConceptIndex", "ConceptExplanation", "ConceptExplanations", "FoundConcept"), "client.concepts"
     ),
@@ -37,6 +38,7 @@ _HOMES = {
             "FailedPrecondition",
             "ResourceExhausted",
             "Unauthenticated",
+            "PermissionDenied",
             "Unavailable",
             "DeadlineExceeded",
             "Cancelled",

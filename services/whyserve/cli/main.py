@@ -1,7 +1,6 @@
 """The `whyserve` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import io
-import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -9,11 +8,8 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, concepts, jobs, models, robustness, rules
-from whyserve.cli.options import repo_option
-from whyserve.core import defaults
+from whyserve.cli import asking, audit_log, concepts, jobs, keys, models, robustness, rules, serving
 from whyserve.core.errors import FailedPrecondition, WhyserveError
-from whyserve.core.work import CORES
 
 
 class _Commands(click.Group):
@@ -40,79 +36,6 @@ def main() -> None:
 
 
 @main.command()
-@repo_option
-@click.option("--grpc", default=defaults.GRPC_ADDRESS, metavar="HOST:PORT", help="Where the API listens.")
-@click.option("--http", default=defaults.HTTP_ADDRESS, metavar="HOST:PORT", help="Where probes and metrics listen.")
-@click.option("--redis", envvar="WHYSERVE_REDIS", metavar="URL", help="Cache in Redis, not in this process.")
-@click.option(
-    "--cache-megabytes",
-    default=defaults.CACHE_MEGABYTES,
-    type=click.IntRange(0),
-    help="The in-process cache.",
-)
-@click.option(
-    "--cache-seconds",
-    default=defaults.CACHE_SECONDS,
-    type=click.IntRange(1),
-    help="How long Redis keeps an answer.",
-)
-@click.option(
-    "--store",
-    metavar="URL",
-    help=f"The jobs' database, also from {defaults.STORE_VARIABLE}.  [default: SQLite in the repository]",
-)
-@click.option("--job-slots", default=1, type=click.IntRange(1, 256), help="Jobs that run at once.")
-@click.option("--gpu-jobs", is_flag=True, help="Set a GPU share aside for each job slot.")
-@click.option("--min-replicas", default=1, type=click.IntRange(1), help="Of each service.")
-@click.option(
-    "--max-replicas",
-    type=click.IntRange(1, 256),
-    help="Of each service.  [default: half the cores]",
-)
-@click.option("--batching/--no-batching", default=True, help="Let quick calls share a trip to a replica under load.")
-@click.option("--gpus", type=click.IntRange(0), help="For image and text models.  [default: all that are found]")
-@click.option(
-    "--gpu-share",
-    default=defaults.GPU_SHARE,
-    type=click.FloatRange(0.01, 1),
-    help="The part of a GPU that each of their replicas gets.",
-)
-@click.option(
-    "--disable-method",
-    multiple=True,
-    metavar="NAME",
-    help=f"Refuse this method. Repeat it, or list them in {defaults.DISABLED_METHODS_VARIABLE}.",
-)
-def serve(
-    repo: str,
-    store: str | None,
-    job_slots: int,
-    gpu_jobs: bool,
-    min_replicas: int,
-    max_replicas: int | None,
-    gpus: int | None,
-    gpu_share: float,
-    disable_method: tuple[str, ...],
-    **options: Any,
-) -> None:
-    """Serve a repository's models until Ctrl-C."""
-    from whyserve.gateway.server import Gateway, GatewayOptions
-    from whyserve.models.repository import Repository
-    from whyserve.serving import platform
-    from whyserve.store.database import Store
-
-    def announce(gateway: Gateway) -> None:
-        click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
-
-    most = max_replicas or max(min_replicas, CORES // 2)
-    variable = defaults.DISABLED_METHODS_VARIABLE
-    os.environ[variable] = ",".join([os.environ.get(variable, ""), *disable_method])
-    scale = platform.Scale(min_replicas, most, gpus, gpu_share, job_slots, gpu_jobs)
-    repository = Repository(repo)
-    platform.serve(repository, Store(repository.root, store), GatewayOptions(**options), scale, announce)
-
-
-@main.command()
 @click.argument("tour", type=click.Choice(["loans", "parts", "arrangement", "mark"]), default="loans")
 @click.option(
     "--dir",
@@ -134,6 +57,13 @@ def demo(tour: Any, folder: Path) -> None:
 
 
 for command in (
+    serving.serve,
+    serving.gateway,
+    serving.store,
+    keys.keys,
+    audit_log.audit_log,
+    audit_log.replay,
+    audit_log.purge,
     models.model,
     asking.predict,
     asking.explain,

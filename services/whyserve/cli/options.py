@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -50,14 +51,25 @@ client_options = together(
         metavar="SECONDS",
         help="Give up after this long.",
     ),
+    click.option(
+        "--about",
+        multiple=True,
+        metavar="SUBJECT",
+        expose_value=False,
+        callback=lambda context, _, subjects: context.meta.update(subjects=subjects),
+        help="The id of a person whom the inputs are about, for `whyserve purge`.",
+    ),
     json_option,
 )
 
 
-def open_client(address: str | None, repo: str | None, timeout: float | None) -> "Client":
+@contextmanager
+def open_client(address: str | None, repo: str | None, timeout: float | None) -> Iterator["Client"]:
     if address and repo:
         raise click.UsageError("give --address or --repo, not both")
-    return whyserve.local(repo, timeout) if repo else whyserve.connect(address or defaults.GRPC_ADDRESS, timeout)
+    client = whyserve.local(repo, timeout) if repo else whyserve.connect(address or defaults.GRPC_ADDRESS, timeout)
+    with client:
+        yield client.about(*click.get_current_context().meta.get("subjects", ()))
 
 
 def _parameter_options() -> list[Callable[[F], F]]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import whyserve
-from whyserve.cli import concept_display
+from whyserve.cli import concept_display, rule_display
 from whyserve.cli.display import say, show_table
 from whyserve.cli.jobs import follow
 from whyserve.demo import matches, teapots
@@ -78,6 +78,13 @@ def run(folder: Path, variant: Variant) -> None:
         say(f"It is right on {accuracy:.1%} of {len(truths)} other scenes, on which all below is measured.")
         _discover(client, model, unseen, folder)
         _teach(client, model, seen, unseen, folder)
+        if variant == "arrangement":
+            _step("Which rules does it follow?")
+            rule_display.show_rules(follow(client.learn_rules(model), None))
+            (proved := client.explain_rules(model, unseen.pictures[unseen.labels == 0][0])[0]).plot(
+                folder / "proof.png"
+            )
+            say(proved.text)
         _step("Does it need its most relevant concepts?")
         concept_display.show_ablation(follow(client.ablate_concepts(model, inputs=folder / "test"), None))
         _step("Does it take a shortcut?")

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import whyserve
-from whyserve.cli import display
+from whyserve.cli import display, rule_display
 from whyserve.cli.jobs import follow
 from whyserve.demo import loans
 from whyserve.serving.background import running_server
@@ -55,6 +55,9 @@ def run(folder: Path) -> None:
         display.say()
         display.show_summary(summary, top=6)
         summary.plot(folder / "summary.png")
+        display.say("\nHow does it decide in general? Learning six rules that imitate the trees…\n")
+        rule_display.show_rules(follow(client.learn_rules("loans-trees", max_rules=6, resamples=0), None))
+        display.say(client.explain_rules("loans-trees", applicant)[0].text)
         display.say("\nCan these explanations be trusted? Checking SHAP and occlusion on the test applications…")
         report = follow(client.robustness("loans-trees", test, ["shap", "occlusion"]), None)
         report.to_html(folder / "robustness.html")

@@ -1,23 +1,26 @@
 """The asyncio client."""
 
+import copy
 from collections.abc import AsyncIterator, Generator, Sequence
 from typing import Any, Self, TypeVar
 
 import grpc
 
+from whyserve.client.access import Access
+from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
-from whyserve.client.remote import CHANNEL_OPTIONS, callables
-from whyserve.client.requests import serialize
-from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
+from whyserve.client.remote import CHANNEL_OPTIONS, callables, headers
+from whyserve.client.requests import read_subjects, serialize
+from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary, stamped
 from whyserve.client.robustness import RobustnessReport
 from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.defaults import GRPC_ADDRESS
-from whyserve.core.status import from_rpc_error
+from whyserve.core.status import from_rpc_error, request_id_in
 from whyserve.v1 import attribution_pb2
 
 T = TypeVar("T")
@@ -26,10 +29,11 @@ T = TypeVar("T")
 class AsyncClient:
     """`Client`'s methods as coroutines. Cancelling one stops its work on the server."""
 
-    def __init__(self, address: str, timeout: float | None = None) -> None:
-        self._address, self._timeout = address, timeout
+    def __init__(self, address: str, timeout: float | None = None, **access: Any) -> None:
+        self._address, self._timeout, self._access = address, timeout, Access(**access)
+        self._subjects: tuple[str, ...] = ()
         self._exchanges = Exchanges(self._run, False, timeout)
-        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        self._channel = self._access.channel(grpc.aio, address, CHANNEL_OPTIONS)
         self._calls = callables(self._channel)
 
     async def __aenter__(self) -> Self:
@@ -44,16 +48,23 @@ class AsyncClient:
     async def close(self) -> None:
         await self._channel.close()
 
-    def _start(self, name: str, request: Any, timeout: float | None) -> Any:
-        return self._calls[name](serialize(request), timeout=self._timeout if timeout is None else timeout)
+    def about(self, *subjects: str | int) -> Self:
+        view = copy.copy(self)
+        view._subjects = read_subjects(subjects)
+        return view
 
-    async def _run(self, exchange: Exchange[T], timeout: float | None = None) -> T:
+    def _start(self, name: str, request: Any, timeout: float | None) -> Any:
+        timeout = self._timeout if timeout is None else timeout
+        return self._calls[name](serialize(request), timeout=timeout, metadata=headers(self._access, self._subjects))
+
+    async def _run(self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
         response = None
         try:
             while True:
-                response = await self._start(*exchange.send(response), timeout)
+                response = await (call := self._start(*exchange.send(response), timeout))
+                request_id = request_id_in(await call.trailing_metadata()) or request_id
         except StopIteration as end:
-            return end.value
+            return stamped(end.value, request_id)
         except grpc.RpcError as failure:
             raise from_rpc_error(failure, self._address) from None
 
@@ -108,7 +119,8 @@ class AsyncClient:
         call = self._start("StreamExplain", attribution_pb2.StreamExplainRequest(request=request), timeout)
         try:
             async for step in call:
-                yield await self._run(self._exchanges.read(request, step.estimate, errors, step.final), timeout)
+                reading = self._exchanges.read(request, step.estimate, errors, step.final)
+                yield await self._run(reading, timeout, request_id_in(await call.initial_metadata()))
         except grpc.RpcError as failure:
             raise from_rpc_error(failure, self._address) from None
         finally:
@@ -213,7 +225,18 @@ class AsyncClient:
     async def jobs(self, state: str | None = None, limit: int = 50, before: str | None = None) -> list[Job[Any]]:
         return await self._run(self._exchanges.jobs(state, limit, before))
 
+    async def audit_log(self, request_id: str | None = None, **which: Any) -> list[AuditRecord]:
+        return await self._run(self._exchanges.audit_log(request_id, **which))
 
-def connect_async(address: str = GRPC_ADDRESS, timeout: float | None = None) -> AsyncClient:
-    """An asyncio client of the gateway at "host:port". Make it inside the event loop that will use it."""
-    return AsyncClient(address, timeout)
+    async def replay(
+        self, request_id: str, inputs: Any = None, baseline: Any = None, *, timeout: float | None = None
+    ) -> Replay:
+        return await self._run(self._exchanges.replay(request_id, inputs, baseline), timeout)
+
+    async def purge(self, request_id: str | None = None, subject: str | int | None = None) -> dict[str, int]:
+        return await self._run(self._exchanges.purge(request_id, subject))
+
+
+def connect_async(address: str = GRPC_ADDRESS, timeout: float | None = None, **access: Any) -> AsyncClient:
+    """As `connect`, for asyncio. Make it inside the event loop that will use it."""
+    return AsyncClient(address, timeout, **access)

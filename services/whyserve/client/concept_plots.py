@@ -105,11 +105,14 @@ def plot_outlines(explanations: Sequence[ConceptExplanation], file: File, top: i
 def _draw_cluster(panel: Any, report: ClusterReport, cluster: Cluster) -> None:
     scores = f"shortcut {cluster.shortcut:.2f}, rarity {cluster.rarity:.2f}"
     panel.suptitle(f"{cluster.id}: {cluster.kind}, {cluster.size:,} inputs\n{scores}", fontsize=9)
-    if cluster.picture:
+    if cluster.mean_map.ndim == 2:
         prototype, mean = panel.subplots(1, 2, subplot_kw={"xticks": [], "yticks": []})
-        prototype.imshow(picture := open_image(cluster.picture))
+        height, width = cluster.mean_map.shape
+        if cluster.picture:  # a caller without the role `cases` gets none
+            prototype.imshow(picture := open_image(cluster.picture))
+            width, height = picture.size
         most = np.abs(cluster.mean_map).max() or 1
-        mean.imshow(cluster.mean_map, "RdBu_r", vmin=-most, vmax=most, extent=(0, picture.width, picture.height, 0))
+        mean.imshow(cluster.mean_map, "RdBu_r", vmin=-most, vmax=most, extent=(0, width, height, 0))
         for axes, label in ((prototype, "prototype"), (mean, "mean map")):
             axes.spines[:].set(edgecolor=colour(cluster.id), linewidth=3)
             axes.set_xlabel(label, fontsize=8)

@@ -11,21 +11,47 @@ from typing import Any, TypeVar
 from google.protobuf import json_format
 
 from whyserve.client import concept_requests, rule_requests
+from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job, Line
-from whyserve.client.requests import CardSource, explain_request, predict_request, robustness_request, whole
+from whyserve.client.requests import (
+    CardSource,
+    explain_request,
+    pack_inputs,
+    predict_request,
+    read_subjects,
+    robustness_request,
+    whole,
+)
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
 from whyserve.client.robustness import CounterExample, RobustnessReport
 from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import ModelCard
 from whyserve.core.concepts import require_spatial
-from whyserve.core.errors import FailedPrecondition, Unavailable, WhyserveError
-from whyserve.v1 import attribution_pb2, catalog_pb2, concepts_pb2, jobs_pb2, robustness_pb2, surrogate_pb2
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, Unavailable, WhyserveError
+from whyserve.core.examples import unwrap
+from whyserve.v1 import (
+    attribution_pb2,
+    audit_log_pb2,
+    catalog_pb2,
+    concepts_pb2,
+    jobs_pb2,
+    robustness_pb2,
+    surrogate_pb2,
+)
 
 T = TypeVar("T")
 _KNOWN_CARDS = 256
+_ANSWERS: dict[str, tuple[Any, bool]] = {  # each response's result, and whether that needs the request too
+    "PredictResponse": (Predictions, False),
+    "ExplainResponse": (Explanations, True),
+    "SummarizeResponse": (Summary, False),
+    "RankLayersResponse": (LayerRanking, False),
+    "ExplainConceptsResponse": (ConceptExplanations, True),
+    "ExplainRulesResponse": (RuleExplanations, True),
+}
 
 
 class _CardNeeded(Exception):
@@ -34,6 +60,10 @@ class _CardNeeded(Exception):
 
 def _no_card() -> ModelCard:
     raise _CardNeeded
+
+
+def _subject(given: Any) -> str | None:
+    return None if given is None else read_subjects([given])[0]
 
 
 class Exchanges:
@@ -192,6 +222,45 @@ class Exchanges:
             jobs_pb2.ListJobsRequest(state=state, limit=whole("limit", limit, 31), before=before),
         )
         return [Job(self._line, job) for job in response.jobs]
+
+    def audit_log(
+        self,
+        request_id: str | None,
+        subject: Any = None,
+        caller: str | None = None,
+        limit: int = 50,
+        before: str | None = None,
+    ) -> Exchange[list[AuditRecord]]:
+        request = audit_log_pb2.ListAuditRecordsRequest(
+            request_id=request_id,
+            subject=_subject(subject),
+            caller=caller,
+            limit=whole("limit", limit, 31),
+            before=before,
+        )
+        return list(map(AuditRecord.of, (yield "ListAuditRecords", request).records))
+
+    def replay(self, request_id: str, inputs: Any, baseline: Any) -> Exchange[Replay]:
+        request = audit_log_pb2.ReplayAnswerRequest(request_id=str(request_id))
+        given = {name: value for name, value in (("inputs", inputs), ("baseline", baseline)) if value is not None}
+        records = (yield from self.audit_log(request.request_id)) if given else []
+        if model := next((record.model for record in records if record.model), None):
+            card = yield from self.model(model)
+            for name, value in given.items():
+                pack_inputs(value, getattr(request, name), lambda: card)
+        verdict = yield "ReplayAnswer", request
+        record, asked, response = AuditRecord.of(verdict.record), unwrap(verdict.request), unwrap(verdict.response)
+        kind, needs_request = _ANSWERS[response.DESCRIPTOR.name]
+        answer = kind(
+            (yield from self._card(record.model, record.digest)), *[asked] * needs_request, response, "collect"
+        )
+        return Replay(record, answer, verdict.reproduced, verdict.difference, verdict.engine_version)
+
+    def purge(self, request_id: str | None, subject: Any) -> Exchange[dict[str, int]]:
+        if (request_id is None) == (subject is None):
+            raise InvalidArgument("INVALID_PARAMETER", "give either a request id or a subject to purge", "request_id")
+        erased = yield "Purge", audit_log_pb2.PurgeRequest(request_id=request_id, subject=_subject(subject))
+        return {field.name: getattr(erased, field.name) for field in erased.DESCRIPTOR.fields}
 
     def _read_result(self, job: jobs_pb2.Job) -> Any:
         def replay(at: int) -> Any:

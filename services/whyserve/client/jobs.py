@@ -37,6 +37,7 @@ class Job(Generic[T]):
     def __init__(self, line: Line, message: pb.Job) -> None:
         self._line, self._message = line, message
         self.id, self.kind, self.model = message.id, message.kind, message.model
+        self.caller, self.request_id = message.caller, message.request_id
 
     def _now(self) -> pb.Job:
         if self._line.blocking and self._message.state in OPEN:
@@ -104,7 +105,8 @@ class Job(Generic[T]):
         """As it was last seen."""
         job = self._message
         fields = {
-            name: getattr(job, name) for name in ("id", "kind", "model", "state", "progress", "stage", "attempts")
+            name: getattr(job, name)
+            for name in ("id", "kind", "model", "state", "progress", "stage", "attempts", "caller", "request_id")
         }
         times = {"created": job.create_time, "updated": job.update_time}
         error = {"reason": job.error.reason, "message": job.error.message} if job.HasField("error") else None

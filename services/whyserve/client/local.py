@@ -1,12 +1,12 @@
 """The in-process client: the gateway's calls and a replica's worker, without gRPC or Ray between them."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from whyserve.client.sync import Client
+from whyserve.client.sync import Client, Reply
 from whyserve.core import defaults
 from whyserve.core.work import Work
 from whyserve.gateway import catalog
@@ -54,11 +54,11 @@ class _InProcess:
         self._cache.write([keys[at] for at in missed], records[missed])
         return records, hits
 
-    def call(self, name: str, request: Any, timeout: float | None) -> Any:
+    def call(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str] = ()) -> Reply:
         with Work(timeout) as work:
-            return self._answer(name, request, work)
+            return self._answer(name, request, work, subjects), None
 
-    def _answer(self, name: str, request: Any, work: Work) -> Any:
+    def _answer(self, name: str, request: Any, work: Work, subjects: Sequence[str] = ()) -> Any:
         if name == "Predict":
             asked = prediction(self._repository, request, work)
             return asked.predictions(self._compute(asked, asked.rows, work))
@@ -82,14 +82,17 @@ class _InProcess:
             return call.respond(*self._explain(call, work), engine_version())
         if name in catalog.CALLS:
             return catalog.CALLS[name](self._repository, request)
-        return self._jobs().answer(name, request, work)
+        if name == "ReplayAnswer":
+            replay = self._jobs().open_replay(request, work)
+            return replay.judge(self._answer(replay.rpc, replay.request, work), engine_version())
+        return self._jobs().answer(name, request, work, subjects)
 
-    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
+    def stream(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str]) -> Generator[Reply]:
         with Work(timeout) as work:
             call = StreamCall(self._repository, request, work)
             steps = self._worker.refine(call.task, call.rows, work) if len(call.rows) else [(call.no_records, True)]
             for records, final in steps:
-                yield call.step(records, final, engine_version())
+                yield call.step(records, final, engine_version()), None
 
 
 def local(

@@ -1,21 +1,24 @@
-"""The in-process client's jobs. It runs those that it starts or waits for, one at a time, on threads."""
+"""The in-process client's store. It runs the jobs that it starts or waits for, one at a time, on threads."""
 
 import atexit
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from whyserve.core.errors import WhyserveError
+from whyserve.core.errors import FailedPrecondition, WhyserveError
 from whyserve.core.jobs import OPEN
 from whyserve.core.work import Work
+from whyserve.gateway.audit.calls import Replay, list_records, open_replay
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.models.loaded import LoadedModels
 from whyserve.serving.jobs import attend, perform
 from whyserve.store.database import Store
 from whyserve.store.jobs import Claim, Jobs
+from whyserve.store.origin import Origin, subject_hash
 
 
 class LocalJobs:
@@ -26,9 +29,18 @@ class LocalJobs:
         self._threads: dict[str, threading.Thread] = {}
         atexit.register(self.close)  # a thread that Python ends inside a model's C++ would abort the program
 
-    def answer(self, name: str, request: Any, work: Work) -> Any:
+    def open_replay(self, request: Any, work: Work) -> Replay:
+        return open_replay(self._models.repository, self._jobs.store, Origin(), request, work)
+
+    def answer(self, name: str, request: Any, work: Work, subjects: Sequence[str]) -> Any:
+        store = self._jobs.store
+        if name == "Purge":
+            raise FailedPrecondition("SERVER_NEEDED", "a purge needs the server, which also has the cache to erase")
+        if name == "ListAuditRecords":
+            return list_records(store, Origin(), request)
         if name in self.calls.starting:
-            response = self.calls.starting[name](request, work)
+            origin = Origin(uuid.uuid4().hex, list(map(subject_hash, subjects)))
+            response = JobCalls(self._models.repository, Jobs(store, origin)).starting[name](request, work)
             self._adopt(response.job.id)
             return response
         if name in self.calls.following:

@@ -1,18 +1,20 @@
 """The clients' gRPC channel."""
 
 import json
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
+from urllib.parse import quote
 
 import grpc
 from google.protobuf import message_factory
 
+from whyserve.client.access import Access
 from whyserve.client.requests import serialize
-from whyserve.client.sync import Client
+from whyserve.client.sync import Client, Reply
 from whyserve.core import limits
-from whyserve.core.api import DESCRIPTORS
+from whyserve.core.api import DESCRIPTORS, SUBJECT_HEADER
 from whyserve.core.defaults import GRPC_ADDRESS
-from whyserve.core.status import from_rpc_error
+from whyserve.core.status import from_rpc_error, request_id_in
 
 # Every call is safe to repeat; one that starts a job carries a key for that.
 _RETRIES = {
@@ -43,21 +45,27 @@ def callables(channel: Any) -> dict[str, Any]:
     }
 
 
+def headers(access: Access, subjects: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    return (*access.metadata, *((SUBJECT_HEADER, quote(subject, safe="")) for subject in subjects))
+
+
 class _Channel:
-    def __init__(self, address: str) -> None:
-        self._address, self._channel = address, grpc.insecure_channel(address, CHANNEL_OPTIONS)
+    def __init__(self, address: str, access: Access) -> None:
+        self._address, self._access, self._channel = address, access, access.channel(grpc, address, CHANNEL_OPTIONS)
         self._calls = callables(self._channel)
 
-    def call(self, name: str, request: Any, timeout: float | None) -> Any:
+    def call(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str] = ()) -> Reply:
         try:
-            return self._calls[name](serialize(request), timeout=timeout)
+            response, call = self._calls[name].with_call(serialize(request), timeout, headers(self._access, subjects))
         except grpc.RpcError as failure:
             raise from_rpc_error(failure, self._address) from None
+        return response, request_id_in(call.trailing_metadata())
 
-    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]:
-        call = self._calls[name](serialize(request), timeout=timeout)
+    def stream(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str]) -> Generator[Reply]:
+        call = self._calls[name](serialize(request), timeout, headers(self._access, subjects))
         try:
-            yield from call
+            for message in call:
+                yield message, request_id_in(call.initial_metadata())
         except grpc.RpcError as failure:
             raise from_rpc_error(failure, self._address) from None
         finally:
@@ -67,6 +75,9 @@ class _Channel:
         self._channel.close()
 
 
-def connect(address: str = GRPC_ADDRESS, timeout: float | None = None) -> Client:
-    """A client of the gateway at "host:port". `timeout` is each call's default deadline."""
-    return Client(_Channel(address), timeout)
+def connect(address: str = GRPC_ADDRESS, timeout: float | None = None, **access: Any) -> Client:
+    """A client of the gateway at "host:port". `timeout` is each call's default deadline.
+
+    Further keywords are `api_key`, `tls`, and the files `ca`, `cert` and `cert_key`.
+    """
+    return Client(_Channel(address, Access(**access)), timeout)

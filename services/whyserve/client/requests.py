@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,15 @@ def pack_inputs(inputs: Any, into: common_pb2.Inputs, card: CardSource | None) -
             pack_table(inputs, into.table, lambda: [column.name for column in card().columns])
     except (OverflowError, ValueError, OSError) as error:  # past float64, no Unicode, or a Pillow image cut short
         raise InvalidArgument("MALFORMED_INPUTS", f"inputs: {error}", "inputs") from None
+
+
+def read_subjects(given: Sequence[object]) -> tuple[str, ...]:
+    limits.require_at_most(len(given), limits.SUBJECTS, "subjects", "split the batch", "subject")
+    for one in given:
+        if not isinstance(one, str | Integral) or not 0 < len(str(one).encode(errors="ignore")) <= limits.SUBJECT_BYTES:
+            wanted = f"a whole number, or a text of up to {limits.SUBJECT_BYTES} bytes"
+            raise InvalidArgument("INVALID_PARAMETER", f"subject: expected {wanted}; got {quote(one)}", "subject")
+    return tuple(map(str, given))
 
 
 def whole(name: str, value: object, bits: int) -> int:

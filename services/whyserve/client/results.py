@@ -73,6 +73,8 @@ def from_message(kind: type[T], message: Any, **own: Any) -> T:
 
 class Result:
     _FIELDS: tuple[str, ...]
+    request_id: str | None = None
+    """Set if the server's audit log has the call."""
 
     def __init__(self, card: ModelCard, failed: Sequence[common_pb2.InputError], errors: OnErrors) -> None:
         self.card, self.model, self.digest = card, card.ref, card.digest
@@ -90,7 +92,14 @@ class Result:
             {"index": at, "code": e.code.name, "reason": e.reason, "message": e.message}
             for at, e in self.errors.items()
         ]
-        return {name: plain(getattr(self, name)) for name in ("model", "digest", *self._FIELDS)} | {"errors": errors}
+        names = "model", "digest", *["request_id"] * bool(self.request_id), *self._FIELDS
+        return {name: plain(getattr(self, name)) for name in names} | {"errors": errors}
+
+
+def stamped(result: T, request_id: str | None) -> T:
+    if request_id and isinstance(result, Result):
+        result.request_id = request_id
+    return result
 
 
 class Each(Generic[T]):

@@ -1,15 +1,18 @@
 """The blocking client."""
 
+import copy
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Protocol, Self, TypeVar
 
+from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
-from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary
+from whyserve.client.requests import read_subjects
+from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary, stamped
 from whyserve.client.robustness import RobustnessReport
 from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import Label, ModelCard
@@ -18,10 +21,14 @@ from whyserve.v1 import attribution_pb2
 T = TypeVar("T")
 
 
-class Transport(Protocol):
-    def call(self, name: str, request: Any, timeout: float | None) -> Any: ...
+Reply = tuple[Any, str | None]
+"""A response, and the request's id if it was recorded."""
 
-    def stream(self, name: str, request: Any, timeout: float | None) -> Generator[Any, None, None]: ...
+
+class Transport(Protocol):
+    def call(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str] = ()) -> Reply: ...
+
+    def stream(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str]) -> Generator[Reply]: ...
 
     def close(self) -> None: ...
 
@@ -37,6 +44,7 @@ class Client:
 
     def __init__(self, transport: Transport, timeout: float | None = None) -> None:
         self._transport, self._timeout = transport, timeout
+        self._subjects: tuple[str, ...] = ()
         self._exchanges = Exchanges(self._run, True, timeout)
 
     def __enter__(self) -> Self:
@@ -48,13 +56,20 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def _run(self, exchange: Exchange[T], timeout: float | None = None) -> T:
-        response = None
+    def about(self, *subjects: str | int) -> Self:
+        """This client, on the same connection, naming the people whom its calls are about, for `purge`."""
+        view = copy.copy(self)
+        view._subjects = read_subjects(subjects)
+        return view
+
+    def _run(self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
+        response, timeout = None, self._timeout if timeout is None else timeout
         try:
             while True:
-                response = self._transport.call(*exchange.send(response), self._timeout if timeout is None else timeout)
+                response, recorded = self._transport.call(*exchange.send(response), timeout, self._subjects)
+                request_id = recorded or request_id
         except StopIteration as end:
-            return end.value
+            return stamped(end.value, request_id)
 
     def models(self) -> list[dict[str, Any]]:
         """Each model's `name`, `versions` and `promoted` version."""
@@ -114,11 +129,10 @@ class Client:
         """As `explain`, giving estimates as they sharpen. Leaving the loop stops the work."""
         request = self._run(self._exchanges.ask(model, inputs, options), timeout)
         wrapped = attribution_pb2.StreamExplainRequest(request=request)
-        with closing(
-            self._transport.stream("StreamExplain", wrapped, self._timeout if timeout is None else timeout)
-        ) as steps:
-            for step in steps:
-                yield self._run(self._exchanges.read(request, step.estimate, errors, step.final), timeout)
+        timeout = self._timeout if timeout is None else timeout
+        with closing(self._transport.stream("StreamExplain", wrapped, timeout, self._subjects)) as steps:
+            for step, request_id in steps:
+                yield self._run(self._exchanges.read(request, step.estimate, errors, step.final), timeout, request_id)
 
     def summarize(
         self,
@@ -255,3 +269,17 @@ class Client:
     def jobs(self, state: str | None = None, limit: int = 50, before: str | None = None) -> list[Job[Any]]:
         """Newest first. `before` is the id that the last page ended with."""
         return self._run(self._exchanges.jobs(state, limit, before))
+
+    def audit_log(self, request_id: str | None = None, **which: Any) -> list[AuditRecord]:
+        """Newest first. Keywords are `subject`, `caller`, `limit`, and `before`, the `id` that a page ended with."""
+        return self._run(self._exchanges.audit_log(request_id, **which))
+
+    def replay(
+        self, request_id: str, inputs: Any = None, baseline: Any = None, *, timeout: float | None = None
+    ) -> Replay:
+        """Computes a recorded answer again. It needs the same inputs, unless the log keeps values."""
+        return self._run(self._exchanges.replay(request_id, inputs, baseline), timeout)
+
+    def purge(self, request_id: str | None = None, subject: str | int | None = None) -> dict[str, int]:
+        """Erases what one request, or all about a subject, left. It counts the `records`, `jobs` and `examples`."""
+        return self._run(self._exchanges.purge(request_id, subject))

@@ -1,9 +1,10 @@
-"""The public gRPC services."""
+"""The public gRPC services, and their headers."""
 
 from google.protobuf.descriptor import ServiceDescriptor
 
 from whyserve.v1 import (
     attribution_pb2,
+    audit_log_pb2,
     catalog_pb2,
     concepts_pb2,
     inference_pb2,
@@ -20,4 +21,7 @@ DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "concepts": concepts_pb2.DESCRIPTOR.services_by_name["ConceptService"],
     "surrogate": surrogate_pb2.DESCRIPTOR.services_by_name["SurrogateService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
+    "audit_log": audit_log_pb2.DESCRIPTOR.services_by_name["AuditLogService"],
 }
+REQUEST_HEADER = "whyserve-request-id"
+SUBJECT_HEADER = "whyserve-subject"

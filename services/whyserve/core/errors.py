@@ -12,6 +12,8 @@ class WhyserveError(Exception):
     """An error with a gRPC status (`code`), a stable `reason` and, if one is at fault, a `field`."""
 
     number: ClassVar[int] = 2
+    request_id: str | None = None
+    """By which a server's logs know the call."""
 
     def __init__(self, reason: str, message: str, field: str = "") -> None:
         super().__init__(reason, message, field)
@@ -46,6 +48,10 @@ class DeadlineExceeded(WhyserveError):
 
 class NotFound(WhyserveError):
     number = 5
+
+
+class PermissionDenied(WhyserveError):
+    number = 7
 
 
 class ResourceExhausted(WhyserveError):
@@ -97,7 +103,7 @@ def describe_invalid(error: ValidationError, allowed: Iterable[str]) -> tuple[st
     first = error.errors()[0]
     field = ".".join(str(part)[:60] for part in first["loc"])
     if first["type"] == "extra_forbidden":
-        return field, f"{quote(field)} is unknown; {choices(field, list(allowed))}"
+        return field, f"{quote(field)} is unknown; {choices(field.rpartition('.')[2], list(allowed))}"
     message = first["msg"].removeprefix("Value error, ")
     if not field:
         return field, message

@@ -6,13 +6,14 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
+from whyserve.core.api import REQUEST_HEADER
 from whyserve.core.errors import WhyserveError
 
 _DOMAIN = "whyserve"
 _MESSAGE_BYTES = 1000  # it travels three times, in trailers that gRPC limits to 8 KiB
 
 
-def to_status(error: WhyserveError) -> grpc.Status:
+async def abort(context: Any, error: WhyserveError, request_id: str) -> None:
     message = error.message.encode()[:_MESSAGE_BYTES].decode(errors="ignore")
     details: list[Any] = [error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN)]
     if error.field:
@@ -20,7 +21,12 @@ def to_status(error: WhyserveError) -> grpc.Status:
     status = status_pb2.Status(code=error.number, message=message)
     for detail in details:
         status.details.add().Pack(detail)
-    return rpc_status.to_status(status)
+    sent = rpc_status.to_status(status)
+    await context.abort(sent.code, sent.details, (*sent.trailing_metadata, (REQUEST_HEADER, request_id)))
+
+
+def request_id_in(metadata: Any) -> str | None:
+    return next((value for key, value in metadata or () if key == REQUEST_HEADER), None)
 
 
 def from_rpc_error(failure: Any, address: str) -> WhyserveError:
@@ -31,6 +37,9 @@ def from_rpc_error(failure: Any, address: str) -> WhyserveError:
             for detail in status_pb2.Status.FromString(value).details:
                 detail.Unpack(info if detail.Is(info.DESCRIPTOR) else request)
     if info.domain != _DOMAIN and code == grpc.StatusCode.UNAVAILABLE:
-        message = f"no whyserve server answers at {address}; start one with `whyserve serve` ({message})"
+        advice = "start one with `whyserve serve`, or check that both sides use TLS, and their certificates"
+        message = f"no whyserve server answers at {address}; {advice} ({message})"
     field = request.field_violations[0].field if request.field_violations else ""
-    return WhyserveError.of(code.value[0], info.reason, message, field)
+    error = WhyserveError.of(code.value[0], info.reason, message, field)
+    error.request_id = request_id_in(failure.trailing_metadata())
+    return error

@@ -5,12 +5,13 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import grpc
 import numpy as np
 from cachetools import FIFOCache
 
-from whyserve.core import limits
+from whyserve.core import limits, tracing
 from whyserve.core.errors import ResourceExhausted, Unavailable, WhyserveError
 from whyserve.core.task import SECRET_HEADER, Task
 from whyserve.gateway.metrics import Metrics
@@ -36,11 +37,31 @@ class Reply:
     device: str
 
 
+class Part(NamedTuple):
+    task: Task
+    rows: np.ndarray
+    trace: str
+
+    @property
+    def message(self) -> pb.Part:
+        return pb.Part(task=self.task.wire, rows=self.rows.tobytes(), trace=self.trace)
+
+
+def part_of(task: Task, rows: np.ndarray) -> Part:
+    """Made within its own call, it keeps that call's trace on a shared trip."""
+    return Part(task, rows, tracing.current())
+
+
 class Backend:
     """Cancelling a call here cancels it in the replica."""
 
-    def __init__(self, address: str, secret: str, metrics: Metrics) -> None:
-        self._channel = grpc.aio.insecure_channel(address, limits.GRPC_OPTIONS + _OPTIONS)
+    def __init__(self, address: str, secret: str, metrics: Metrics, ca: bytes | None = None) -> None:
+        options = limits.GRPC_OPTIONS + _OPTIONS
+        self._channel = (
+            grpc.aio.insecure_channel(address, options)
+            if ca is None
+            else grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(ca), options)
+        )
         self._stub, self._metrics = WorkerServiceStub(self._channel), metrics
         self._metadata = cache(lambda application: (("application", application), (SECRET_HEADER, secret)))
         self.devices: FIFOCache[str, str] = FIFOCache(1024)
@@ -48,23 +69,26 @@ class Backend:
         self.engine = ""
         """The engine that the attribution replicas last reported."""
 
-    async def compute(self, parts: Sequence[tuple[Task, np.ndarray]]) -> list[Reply | WhyserveError]:
+    async def compute(self, parts: Sequence[Part]) -> list[Reply | WhyserveError]:
         """Each part's reply or error. All are for one service."""
-        request = pb.ComputeRequest(parts=[pb.Part(task=task.wire, rows=rows.tobytes()) for task, rows in parts])
-        service = parts[0][0].application
+        request = pb.ComputeRequest(parts=[part.message for part in parts])
+        service = parts[0].task.application
         self._metrics.batch_calls(service).observe(len(parts))
         pauses = list(_PAUSES)
         while True:
             try:
                 response = await self._stub.Compute(request, metadata=self._metadata(service))
-                return [self._read(*part, result) for part, result in zip(parts, response.results, strict=True)]
+                return [
+                    self._read(part.task, part.rows, result)
+                    for part, result in zip(parts, response.results, strict=True)
+                ]
             except grpc.aio.AioRpcError as error:
                 if not pauses or error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
                     raise _translate(service, error) from None
                 await asyncio.sleep(pauses.pop(0))
 
     async def refine(self, task: Task, rows: np.ndarray) -> AsyncGenerator[Reply]:
-        request = pb.RefineRequest(part=pb.Part(task=task.wire, rows=rows.tobytes()))
+        request = pb.RefineRequest(part=part_of(task, rows).message)
         call = self._stub.Refine(request, metadata=self._metadata(task.application))
         try:
             async for message in call:

@@ -12,7 +12,7 @@ from cachetools import FIFOCache
 
 from whyserve.core.errors import WhyserveError
 from whyserve.core.task import Task
-from whyserve.gateway.backend import Backend, Reply
+from whyserve.gateway.backend import Backend, Part, Reply, part_of
 
 _AWAY = 2  # batches of one model at the replicas before the next one waits for company
 _BATCH_SECONDS = 0.02  # of computing; past this, sharing the trip gains little
@@ -23,7 +23,7 @@ _Lane = tuple[str, str]
 @dataclass(eq=False)
 class _Batch:
     lane: _Lane
-    parts: dict[asyncio.Future[Reply], tuple[Task, np.ndarray]] = field(default_factory=dict)
+    parts: dict[asyncio.Future[Reply], Part] = field(default_factory=dict)
     seconds: float = 0.0
     trip: asyncio.Task[None] | None = None
 
@@ -45,7 +45,7 @@ class Batcher:
         return reply
 
     async def _alone(self, task: Task, rows: np.ndarray) -> Reply:
-        (outcome,) = await self._backend.compute([(task, rows)])
+        (outcome,) = await self._backend.compute([part_of(task, rows)])
         if isinstance(outcome, WhyserveError):
             raise outcome
         return outcome
@@ -54,7 +54,7 @@ class Batcher:
         lane = task.service, task.model
         batch = self._forming.setdefault(lane, _Batch(lane))
         answer = asyncio.get_running_loop().create_future()
-        batch.parts[answer] = task, rows
+        batch.parts[answer] = part_of(task, rows)
         batch.seconds += seconds
         if self._away[lane] < _AWAY or batch.seconds >= _BATCH_SECONDS or len(batch.parts) >= _BATCH_CALLS:
             self._send(batch)
@@ -73,7 +73,7 @@ class Batcher:
         batch.trip = asyncio.create_task(self._travel(dict(batch.parts)))
         batch.trip.add_done_callback(lambda _: self._return(batch.lane))
 
-    async def _travel(self, parts: dict[asyncio.Future[Reply], tuple[Task, np.ndarray]]) -> None:
+    async def _travel(self, parts: dict[asyncio.Future[Reply], Part]) -> None:
         outcomes: list[Reply | Exception]
         try:
             outcomes = list(await self._backend.compute(list(parts.values())))

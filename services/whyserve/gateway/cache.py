@@ -20,6 +20,10 @@ class MemoryCache:
         with self._lock:
             return [self._entries.get(key) for key in keys]
 
+    def clear(self) -> None:
+        with self._lock:
+            self._entries = FIFOCache(self._entries.maxsize, self._entries.getsizeof)
+
     def write(self, keys: Sequence[bytes], records: np.ndarray) -> None:
         if records.shape[1] * records.itemsize + _OVERHEAD <= self._entries.maxsize:
             with self._lock:

@@ -24,6 +24,8 @@ from whyserve.models.inputs import Decoded, decode
 from whyserve.models.repository import Repository, Version
 from whyserve.v1 import attribution_pb2, inference_pb2
 
+KEY_PREFIX = b"whyserve:"
+KEY_BYTES = len(KEY_PREFIX) + hashlib.sha256().digest_size
 _NOT_FINITE = InvalidArgument(
     "NON_FINITE_OUTPUT", "the model fails, or gives NaN or infinity, on or near this input; check its values"
 )
@@ -33,6 +35,9 @@ class Call:
     """A checked request. Its `task` is to be run on its `rows`, which are the inputs that did not fail."""
 
     use_cache = False
+    caller = ""
+    """Callers share no cache entries, or a hit would tell one what another has asked."""
+    last_keys: Sequence[bytes] = ()
 
     def __init__(self, card: ModelCard, task: Task, decoded: Decoded, width: int) -> None:
         self.card, self.task, self.width = card, task, width
@@ -54,12 +59,12 @@ class Call:
         return np.zeros((0, self.width), self.task.dtype)
 
     def keys(self, engine: str) -> list[bytes]:
-        """A cache key for each row: a hash of the engine, the task and the row."""
-        common = hashlib.sha256(engine.encode() + self.task.wire).digest()
+        """A cache key for each row: a hash of the engine, the task, the caller and the row."""
+        common = hashlib.sha256(engine.encode() + self.task.wire + self.caller.encode()).digest()
         data, size = self.rows.tobytes(), self.rows.shape[1] * self.rows.itemsize
-        return [
-            b"whyserve:" + hashlib.sha256(common + data[at : at + size]).digest() for at in range(0, len(data), size)
-        ]
+        keys = [KEY_PREFIX + hashlib.sha256(common + data[at : at + size]).digest() for at in range(0, len(data), size)]
+        self.last_keys = keys
+        return keys
 
     def _spread(self, per_row: np.ndarray, filler: float) -> np.ndarray:
         """One entry an input, from one entry a computed row."""

@@ -35,6 +35,11 @@ class Dispatcher:
         self._calls: Counter[str] = Counter()
         self._bytes: Counter[str] = Counter()
 
+    def forget(self) -> None:
+        """Empties a cache that is this process's own."""
+        if isinstance(self._cache, MemoryCache):
+            self._cache.clear()
+
     def admit(self, call: Call) -> AbstractContextManager[None]:
         size = len(call.rows) * max(call.rows.shape[1], call.width // 2) * call.rows.itemsize
         return self.queue(call.task.application, size)

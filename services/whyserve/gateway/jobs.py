@@ -86,7 +86,9 @@ class JobCalls:
             assessment.replay.CopyFrom(report.checks[at])
             return job.model, assessment
 
-        return robustness_pb2.ReplayCounterExampleResponse(job=self._jobs.submit("replay", request, find))
+        return robustness_pb2.ReplayCounterExampleResponse(
+            job=self._jobs.submit("replay", request, find, request.job_id)
+        )
 
     def look(self, request: pb.GetJobRequest) -> tuple[pb.GetJobResponse, bool]:
         """The job as it stands, and whether it has ended."""

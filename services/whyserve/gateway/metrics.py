@@ -44,6 +44,12 @@ class Metrics:
         self.cache_misses = Counter("cache_misses", "Inputs that the cache lacked", **common)
         self.cache_shared = Counter("cache_shared", "Missed inputs that joined a computation under way", **common)
         self.cache_errors = Counter("cache_errors", "Redis commands that failed or timed out", **common)
+        self.ready = Gauge("ready", "Whether the gateway takes calls", **common)
+        self.jobs = cache(Gauge("jobs", "Jobs in the store that have not ended", ["state"], **common).labels)
+        self.store_errors = Counter("store_errors", "Failed rounds of shipping records or of tidying", **common)
+        self.audit_records = Counter("audit_records", "Audit records written", **common)
+        self.spool_bytes = Gauge("audit_spool_bytes", "Audit records that wait for the store", **common)
+        self.spool_limit = Gauge("audit_spool_limit_bytes", "With this much waiting, calls are refused", **common)
         self._models: set[str] = set()
 
     def model_label(self, task: Task) -> str:

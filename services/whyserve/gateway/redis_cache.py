@@ -1,26 +1,31 @@
 """Explanations' records in Redis. Whatever goes wrong with it is a quick miss."""
 
 import asyncio
-import logging
-import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from itertools import islice
 
 import numpy as np
-import redis.asyncio
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+import redis
 
-from whyserve.core.errors import InvalidArgument
 from whyserve.core.work import spans
+from whyserve.gateway.calls import KEY_BYTES, KEY_PREFIX
 from whyserve.gateway.metrics import Metrics
+from whyserve.gateway.redis_line import Breaker, connect
 
-_PATIENCE = 0.15  # seconds for one command
-_REST = 1.0  # seconds without trying again after a failure
 _LINGER = 0.001  # seconds that a read waits for company, while calls overlap
 _KEYS, _BYTES = 128, 4 * 2**20  # in one command
-log = logging.getLogger(__name__)
+_ERASED_KEYS, _ERASING_SECONDS = 1000, 2  # for one command
+
+
+def erase_entries(url: str | None, keys: bytes | None) -> None:
+    """Those of these keys, one after the other, or else all. Unlike the cache's own commands, it waits and raises."""
+    if url:
+        with redis.from_url(url, socket_timeout=_ERASING_SECONDS, retry=None) as connection:
+            every = connection.scan_iter(KEY_PREFIX + b"*", _ERASED_KEYS)
+            chosen = every if keys is None else (keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES))
+            while some := list(islice(chosen, _ERASED_KEYS)):
+                connection.unlink(*some)
 
 
 def _commands(count: int, size: int) -> list[slice]:
@@ -29,35 +34,12 @@ def _commands(count: int, size: int) -> list[slice]:
 
 class RedisCache:
     def __init__(self, url: str, lifetime: int, metrics: Metrics) -> None:
-        try:
-            # One retry, for a connection that a restarted Redis has dropped.
-            self._redis = redis.asyncio.from_url(
-                url, retry=Retry(NoBackoff(), 1), socket_timeout=None, max_connections=1024
-            )
-        except ValueError as error:
-            raise InvalidArgument("INVALID_SETTING", f"redis: {error}", "redis") from None
+        self._redis = connect(url)
         self._reading = self._redis.client()  # reads go one at a time, so they skip the pool
-        self._lifetime, self._metrics = lifetime, metrics
-        self._resting_until, self._failing = 0.0, False
+        self._lifetime, self._attempt = lifetime, Breaker(metrics, "answers are computed").attempt
         self._asked: list[tuple[Sequence[bytes], int, asyncio.Future[list[bytes | None]]]] = []
         self._crowded = False
         self._reader: asyncio.Task[None] | None = None
-
-    async def _attempt(self, command: Callable[[], Awaitable[Any]]) -> Any:
-        """The command's result, or None."""
-        if time.monotonic() < self._resting_until:
-            return None
-        try:
-            async with asyncio.timeout(_PATIENCE):
-                result = await command()
-        except (redis.RedisError, OSError) as error:
-            if not self._failing:
-                log.warning("Redis failed (%s); answers are computed until it is back", type(error).__name__)
-            self._resting_until, self._failing = time.monotonic() + _REST, True
-            self._metrics.cache_errors.inc()
-            return None
-        self._failing = False
-        return result
 
     async def read(self, keys: Sequence[bytes], size: int) -> list[bytes | None]:
         """Overlapping calls share one command, which costs the gateway more than all else in a hit.

@@ -29,11 +29,14 @@ class Repeat:
 
 
 class Repeats:
-    """Requests that the cache answered whole, by their serialized form."""
+    """Requests that the cache answered whole, by their caller and their serialized form."""
 
     def __init__(self) -> None:
         self._known: FIFOCache[bytes, Repeat] = FIFOCache(_REQUESTS)
         self._offers = count()
+
+    def clear(self) -> None:
+        self._known = FIFOCache(_REQUESTS)
 
     def find(self, request: bytes) -> Repeat | None:
         return self._known.get(request)

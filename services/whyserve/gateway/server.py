@@ -1,60 +1,51 @@
-"""The gateway's listeners: gRPC with health and reflection, and HTTP for probes and metrics."""
+"""The gateway's listeners, and its health."""
 
 import asyncio
 import contextlib
-import ipaddress
+import gc
+import signal
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 import grpc
-import uvicorn
-from fastapi import FastAPI, Response
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from whyserve.core import limits
+from whyserve.core import limits, tracing
 from whyserve.core.api import DESCRIPTORS
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, quote
+from whyserve.core.errors import FailedPrecondition, NotFound
+from whyserve.core.methods import switched_off
 from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
+from whyserve.gateway.access.guard import Guard
+from whyserve.gateway.access.rates import Rates
+from whyserve.gateway.access.tls import Tls
+from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.backend import Backend
 from whyserve.gateway.cache import MemoryCache
 from whyserve.gateway.dispatch import Dispatcher
+from whyserve.gateway.handlers import Door
+from whyserve.gateway.http import http_server
 from whyserve.gateway.metrics import Metrics
+from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.redis_cache import RedisCache
 from whyserve.gateway.services import Services
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
 
-_GRACE = 5.0  # seconds for running calls to finish at shutdown
+_OPTIONS = (*limits.GRPC_OPTIONS, ("grpc.so_reuseport", 0), ("grpc.max_metadata_size", limits.HEADER_BYTES))
 _Status = health_pb2.HealthCheckResponse
 
 
 @dataclass(frozen=True)
-class GatewayOptions:
-    grpc: str
-    http: str
-    redis: str | None
-    cache_megabytes: int
-    cache_seconds: int
-    batching: bool
+class Hop:
+    """The way to Serve's ingress. With a `ca` it is TLS."""
 
-
-def _loopback(address: str, option: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    host = "127.0.0.1" if host == "localhost" else host.strip("[]")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise InvalidArgument("INVALID_SETTING", f"{option}: expected HOST:PORT; got {quote(address)}", option)
-    with contextlib.suppress(ValueError):
-        if ipaddress.ip_address(host).is_loopback:
-            return host, int(port)
-    raise FailedPrecondition(
-        "UNSAFE_ADDRESS",
-        f"{option}: {address} is not on loopback, and the server checks no API keys or client certificates; "
-        "listen on 127.0.0.1, behind a proxy that does",
-        option,
-    )
+    address: str
+    secret: str
+    ca: bytes | None = None
+    media: bool = False
+    """Replicas for images and texts start at once, so that readiness waits for them."""
 
 
 def _join(host: str, port: int) -> str:
@@ -67,37 +58,43 @@ def _taken(address: str, option: str) -> FailedPrecondition:
     )
 
 
-class _Http(uvicorn.Server):
-    def capture_signals(self) -> contextlib.AbstractContextManager[None]:  # type: ignore[override]
-        return contextlib.nullcontext()  # whoever runs the gateway handles them
-
-
 class Gateway:
-    """Binds its ports when made, so that a taken one is reported before anything slow starts."""
+    """Checks its settings and binds its ports when made, so that a mistake shows before anything slow starts."""
 
-    def __init__(
-        self, repository: Repository, store: Store, options: GatewayOptions, backend: str, secret: str, media: bool
-    ) -> None:
-        """`media` says that replicas for images and texts start at once, so that readiness waits for them."""
-        self._media = media
-        grpc_host, grpc_port = _loopback(options.grpc, "--grpc")
-        http_host, http_port = _loopback(options.http, "--http")
-        self._metrics = metrics = Metrics()
-        self._redis = RedisCache(options.redis, options.cache_seconds, metrics) if options.redis else None
-        self._backend = Backend(backend, secret, metrics)
-        dispatcher = Dispatcher(
-            self._backend, self._redis or MemoryCache(options.cache_megabytes), metrics, options.batching
+    def __init__(self, repository: Repository, store: Store, options: GatewayOptions, hop: Hop) -> None:
+        if not repository.root.is_dir():
+            advice = "add a model with `whyserve model add`, or pass --repo"
+            raise NotFound("REPOSITORY_NOT_FOUND", f"there is no repository at {repository.root}; {advice}", "repo")
+        switched_off()  # refuses a name that is no method
+        tracing.start("whyserve-gateway")
+        self._options, self._media = options, hop.media
+        self._ready, self._stop = asyncio.Event(), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        (grpc_host, grpc_port), (http_host, http_port) = options.listener("grpc"), options.listener("http")
+        tls = (
+            Tls(options.tls_cert, options.tls_key, options.client_ca) if options.tls_cert and options.tls_key else None
         )
-        self.ready = asyncio.Event()
 
-        self._grpc = grpc.aio.server(options=(*limits.GRPC_OPTIONS, ("grpc.so_reuseport", 0)))
+        metrics = Metrics()
+        metrics.ready.set_function(self._ready.is_set)
+        self._redis = RedisCache(options.redis, options.cache_lifetime, metrics) if options.redis else None
+        self._backend = backend = Backend(hop.address, hop.secret, metrics, hop.ca)
+        dispatcher = Dispatcher(backend, self._redis or MemoryCache(options.cache_megabytes), metrics, options.batching)
+        guard = Guard(options.keys, bool(options.client_ca), Rates(options.redis, metrics))
+        door = Door(guard, Trail(repository, store, options, metrics, lambda: backend.engine), metrics)
+        self._services = Services(repository, store, options, dispatcher, door)
+        self._http = http_server(guard, metrics, self._ready, tls)
+
+        self._grpc = server = grpc.aio.server(options=_OPTIONS)
         self._health = health.aio.HealthServicer()
-        Services(repository, store, dispatcher, metrics).add_to(self._grpc)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
+        self._services.add_to(server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         names = [descriptor.full_name for descriptor in DESCRIPTORS.values()]
-        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
         try:
-            self.grpc_address = _join(grpc_host, self._grpc.add_insecure_port(_join(grpc_host, grpc_port)))
+            wanted = _join(grpc_host, grpc_port)
+            port = server.add_secure_port(wanted, tls.for_grpc()) if tls else server.add_insecure_port(wanted)
         except RuntimeError:
             raise _taken(options.grpc, "--grpc") from None
         try:
@@ -105,32 +102,17 @@ class Gateway:
             self._socket = socket.create_server((http_host, http_port), family=family)
         except OSError:
             raise _taken(options.http, "--http") from None
-        self.http_address = _join(http_host, self._socket.getsockname()[1])
-
-    def _http_app(self) -> FastAPI:
-        app = FastAPI(openapi_url=None)
-
-        @app.get("/healthz")
-        async def alive() -> Response:
-            return Response("ok\n", media_type="text/plain")
-
-        @app.get("/readyz")
-        async def ready() -> Response:
-            text, status = ("ok\n", 200) if self.ready.is_set() else ("the services are not up\n", 503)
-            return Response(text, status, media_type="text/plain")
-
-        @app.get("/metrics")
-        async def metrics() -> Response:
-            return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-        return app
+        self.grpc_address, self.http_address = _join(grpc_host, port), _join(http_host, self._socket.getsockname()[1])
 
     async def _report(self, up: dict[str, bool]) -> None:
-        states = {DESCRIPTORS[service].full_name: is_up for service, is_up in {"catalog": True, **up}.items()}
-        ready = all(up[service] for service in SERVICES)  # a job can wait for its runner
-        for name, is_up in {**states, "": ready}.items():
-            await self._health.set(name, _Status.SERVING if is_up else _Status.NOT_SERVING)
-        (self.ready.set if ready else self.ready.clear)()
+        """Once it is ready, one service that is down does not take the others out of a load balancer."""
+        ready = (any if self._ready.is_set() else all)(up[service] for service in SERVICES)
+        for service, descriptor in DESCRIPTORS.items():
+            await self._health.set(
+                descriptor.full_name, _Status.SERVING if up.get(service, True) else _Status.NOT_SERVING
+            )
+        await self._health.set("", _Status.SERVING if ready else _Status.NOT_SERVING)
+        (self._ready.set if ready else self._ready.clear)()
 
     async def _is_up(self, service: Service) -> bool:
         kinds = {False, self._media and service in EAGER}
@@ -141,30 +123,37 @@ class Gateway:
             up: dict[str, bool] = {service: await self._is_up(service) for service in SERVICES}
             # Asking its own application would start a replica, which only a real call should.
             await self._report(up | {CONCEPTS: up["attribution"], JOBS: await self._backend.is_up(JOBS)})
-            await asyncio.sleep(1.0 if self.ready.is_set() else 0.1)
+            await asyncio.sleep(1.0 if self._ready.is_set() else 0.1)
 
     @contextlib.asynccontextmanager
-    async def serving(self) -> AsyncIterator[None]:
-        http = _Http(
-            uvicorn.Config(
-                self._http_app(), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1
-            )
-        )
+    async def _serving(self) -> AsyncIterator[None]:
         await self._report(dict.fromkeys((*SERVICES, CONCEPTS, JOBS), False))
         await self._grpc.start()
-        watcher, listener = (
-            asyncio.create_task(self._watch()),
-            asyncio.create_task(http.serve([self._socket])),
-        )
+        self._services.housekeeping.start()
+        watcher, listener = asyncio.create_task(self._watch()), asyncio.create_task(self._http.serve([self._socket]))
         try:
             yield
         finally:
             watcher.cancel()
-            self.ready.clear()
+            self._ready.clear()
             await self._health.enter_graceful_shutdown()
-            await self._grpc.stop(_GRACE)
-            http.should_exit = True
+            await asyncio.sleep(self._options.drain_seconds)  # until load balancers have heard of it
+            await self._grpc.stop(self._options.grace_seconds)
+            self._http.should_exit = True
+            await asyncio.to_thread(self._services.housekeeping.close)
             await listener
             await self._backend.close()
             if self._redis:
                 await self._redis.close()
+
+    async def run(self, on_ready: Callable[["Gateway"], None], check: Callable[[], None] = lambda: None) -> None:
+        """Serves until a signal comes, or `check` raises."""
+        async with self._serving():
+            gc.freeze()  # what start-up made need not be scanned again under load
+            announced = False
+            while not self._stop.is_set():
+                check()
+                if self._ready.is_set() and not announced:
+                    on_ready(self)
+                    announced = True
+                await asyncio.sleep(0.1)

@@ -10,21 +10,26 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import grpc
+import numpy as np
 
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
+from whyserve.gateway.access.callers import question_of
+from whyserve.gateway.audit.calls import list_records, open_replay
+from whyserve.gateway.audit.housekeeping import Housekeeping
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
 from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.dispatch import Dispatcher
-from whyserve.gateway.handlers import handler
+from whyserve.gateway.handlers import Door, handler
 from whyserve.gateway.jobs import JobCalls, pauses
-from whyserve.gateway.metrics import Metrics
+from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.proofs import prediction
 from whyserve.gateway.repeats import Repeats
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
+from whyserve.gateway.visits import Visit
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
 from whyserve.store.jobs import Jobs
@@ -35,17 +40,26 @@ C = TypeVar("C", bound=Call)
 
 
 class Services:
-    """Each call takes its request, and whether that is large."""
+    """Each call takes its request and its visit."""
 
-    def __init__(self, repository: Repository, store: Store, dispatcher: Dispatcher, metrics: Metrics) -> None:
-        self._repository, self._dispatcher, self._metrics = repository, dispatcher, metrics
+    def __init__(
+        self, repository: Repository, store: Store, options: GatewayOptions, dispatcher: Dispatcher, door: Door
+    ) -> None:
+        self._repository, self._store, self._dispatcher = repository, store, dispatcher
+        self._door, self._metrics = door, door.metrics
         self._repeats = Repeats()
         self._media_threads = ThreadPoolExecutor(THREADS, "whyserve-media")
-        self._jobs = JobCalls(repository, Jobs(store))
+        self._shelves = JobCalls(repository, Jobs(store))
         # Of their own, so that a slow store holds up no online call, and a large request no look at a job.
         self._store_threads = ThreadPoolExecutor(4, "whyserve-store")
         self._starting_threads = ThreadPoolExecutor(2, "whyserve-start")
         self._nudges: set[asyncio.Task[bool]] = set()
+        self.housekeeping = Housekeeping(store, door.trail, options, door.metrics, self._forget)
+        self._calls = self._by_name()
+
+    def _forget(self) -> None:
+        self._dispatcher.forget()
+        self._repeats.clear()
 
     async def _run(self, large: bool, media: bool, function: Callable[..., T], *arguments: Any) -> T:
         """Pictures and texts have threads of their own, so that a table never waits for one to be decoded."""
@@ -54,13 +68,17 @@ class Services:
         threads = self._media_threads if media else None
         return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
-    async def _open(self, kind: Callable[[Repository, Any, Work], C], request: Any, large: bool) -> C:
-        inputs = (request.request if "request" in request.DESCRIPTOR.fields_by_name else request).inputs
+    async def _open(self, kind: Callable[[Repository, Any, Work], C], request: Any, visit: Visit) -> C:
         with Work() as work:
-            if inputs.WhichOneof("kind") in ("table", None):
-                return await self._run(large, False, kind, self._repository, request, work)
+            if question_of(request).inputs.WhichOneof("kind") in ("table", None):
+                return visit.through(await self._run(visit.large, False, kind, self._repository, request, work))
             with self._dispatcher.queue("media-decoding", request.ByteSize()):
-                return await self._run(large, True, kind, self._repository, request, work)
+                return visit.through(await self._run(visit.large, True, kind, self._repository, request, work))
+
+    async def _records(self, call: Call, visit: Visit) -> tuple[np.ndarray, list[bool], str]:
+        records, hits, engine = await self._dispatcher.explain(call)
+        visit.hits = sum(hits)
+        return records, hits, engine
 
     def _respond(self, call: Call, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run(call.large, call.large and call.task.media, function, *arguments)
@@ -68,9 +86,9 @@ class Services:
     def _device(self, call: Call) -> str:
         return call.device or self._dispatcher.backend.devices.get(call.task.model, "cpu")
 
-    async def _predict(self, request: inference_pb2.PredictRequest, large: bool) -> inference_pb2.PredictResponse:
+    async def _predict(self, request: inference_pb2.PredictRequest, visit: Visit) -> inference_pb2.PredictResponse:
         started = time.perf_counter()
-        call = await self._open(prediction, request, large)
+        call = await self._open(prediction, request, visit)
         records, _ = await self._dispatcher.compute(call)
         response = await self._respond(call, call.predictions, records)
         self._metrics.predict_seconds(self._metrics.model_label(call.task), self._device(call)).observe(
@@ -78,16 +96,16 @@ class Services:
         )
         return response
 
-    async def _explain(self, request: attribution_pb2.ExplainRequest, large: bool) -> attribution_pb2.ExplainResponse:
+    async def _explain(self, request: attribution_pb2.ExplainRequest, visit: Visit) -> attribution_pb2.ExplainResponse:
         if request.verify:
-            return await self._explain_and_verify(request, large)
+            return await self._explain_and_verify(request, visit)
         started = time.perf_counter()
-        raw = b"" if large else request.SerializeToString()
+        raw = b"" if visit.large else visit.caller.name.encode() + b"\0" + request.SerializeToString()
         repeat = self._repeats.find(raw)
         if repeat and repeat.call.card is not self._repository.open(request.model).card:
             repeat = None  # the name stands for another version now
-        call = repeat.call if repeat else await self._open(ExplainCall, request, large)
-        records, hits, engine = await self._dispatcher.explain(call)
+        call = visit.through(repeat.call) if repeat else await self._open(ExplainCall, request, visit)
+        records, hits, engine = await self._records(call, visit)
         if repeat and repeat.answers(records, hits, engine):
             response = repeat.response
         else:
@@ -97,28 +115,28 @@ class Services:
         self._time(call, hits if call.use_cache else None, started)
         return response
 
-    async def _explain_and_verify(self, request: attribution_pb2.ExplainRequest, large: bool) -> Any:
+    async def _explain_and_verify(self, request: attribution_pb2.ExplainRequest, visit: Visit) -> Any:
         started = time.perf_counter()
-        call = await self._open(ExplainCall, request, large)
-        check = VerifyCall(call)
-        response = await self._respond(call, call.respond, *await self._dispatcher.explain(call))
+        call = await self._open(ExplainCall, request, visit)
+        check = visit.through(VerifyCall(call))
+        response = await self._respond(call, call.respond, *await self._records(call, visit))
         records, hits, _ = await self._dispatcher.explain(check)
         await self._respond(call, check.attach, records, response)
         self._time(check, hits if check.use_cache else None, started)
         return response
 
-    async def _explain_concepts(self, request: concepts_pb2.ExplainConceptsRequest, large: bool) -> Any:
+    async def _explain_concepts(self, request: concepts_pb2.ExplainConceptsRequest, visit: Visit) -> Any:
         started = time.perf_counter()
-        shelf = await self._ask_store(self._store_threads, self._jobs.concepts.open, request)
-        call = await self._open(lambda _, asked, work: ConceptCall(shelf, asked, work), request, large)
-        records, hits, engine = await self._dispatcher.explain(call)
+        shelf = await self._ask_store(self._store_threads, self._shelves.concepts.open, request)
+        call = await self._open(lambda _, asked, work: ConceptCall(shelf, asked, work), request, visit)
+        records, hits, engine = await self._records(call, visit)
         response = await self._respond(call, call.respond, records, hits, engine)
         self._time(call, hits if call.use_cache else None, started)
         return response
 
-    async def _explain_rules(self, request: surrogate_pb2.ExplainRulesRequest, large: bool) -> Any:
+    async def _explain_rules(self, request: surrogate_pb2.ExplainRulesRequest, visit: Visit) -> Any:
         started = time.perf_counter()
-        call = await self._ask_store(self._store_threads, self._jobs.rules.open, request)
+        call = visit.through(await self._ask_store(self._store_threads, self._shelves.rules.open, request))
         response = await self._respond(call, call.respond, *await self._dispatcher.compute(call))
         self._time(call, None, started)
         return response
@@ -127,32 +145,36 @@ class Services:
         with self._dispatcher.queue(JOBS, request.ByteSize()):
             return await asyncio.get_running_loop().run_in_executor(threads, call, request, *more)
 
-    async def _start_job(self, name: str, request: Any, large: bool) -> Any:
+    def _jobs(self, visit: Visit) -> JobCalls:
+        return JobCalls(self._repository, Jobs(self._store, visit.origin))
+
+    async def _start_job(self, name: str, request: Any, visit: Visit) -> Any:
         with Work() as work:
-            response = await self._ask_store(self._starting_threads, self._jobs.starting[name], request, work)
+            response = await self._ask_store(self._starting_threads, self._jobs(visit).starting[name], request, work)
         self._nudges.add(nudge := asyncio.create_task(self._dispatcher.backend.is_up(JOBS)))
         nudge.add_done_callback(self._nudges.discard)
         return response
 
-    async def _follow_job(self, name: str, request: Any, large: bool) -> Any:
-        return await self._ask_store(self._store_threads, self._jobs.following[name], request)
+    async def _follow_job(self, name: str, request: Any, visit: Visit) -> Any:
+        return await self._ask_store(self._store_threads, self._jobs(visit).following[name], request)
 
-    async def _get_job(self, request: jobs_pb2.GetJobRequest, large: bool) -> jobs_pb2.GetJobResponse:
+    async def _get_job(self, request: jobs_pb2.GetJobRequest, visit: Visit) -> jobs_pb2.GetJobResponse:
         for pause in chain([0.0], pauses(request)):
             await asyncio.sleep(pause)
-            response, ended = await self._ask_store(self._store_threads, self._jobs.look, request)
+            response, ended = await self._ask_store(self._store_threads, self._jobs(visit).look, request)
             if ended:
                 break
         return response
 
-    async def _sum_up(self, kind: type[SummaryCall | RankingCall], request: Any, large: bool) -> Any:
-        call: Any = await self._open(kind, request, True)
-        records, _, engine = await self._dispatcher.explain(call)
+    async def _sum_up(self, kind: type[SummaryCall | RankingCall], request: Any, visit: Visit) -> Any:
+        visit.large = True
+        call: Any = await self._open(kind, request, visit)
+        records, _, engine = await self._records(call, visit)
         return await self._run(True, call.task.media, call.summarize, records, engine)
 
-    async def _stream(self, request: attribution_pb2.StreamExplainRequest, large: bool) -> AsyncIterator[Any]:
+    async def _stream(self, request: attribution_pb2.StreamExplainRequest, visit: Visit) -> AsyncIterator[Any]:
         started = time.perf_counter()
-        call = await self._open(StreamCall, request, large)
+        call = await self._open(StreamCall, request, visit)
         backend = self._dispatcher.backend
         if not len(call.rows):
             yield call.step(call.no_records, True, backend.engine)
@@ -169,14 +191,36 @@ class Services:
         labels = call.task.service, call.task.method, self._metrics.model_label(call.task), self._device(call), cache
         self._metrics.explain_seconds(*labels).observe(time.perf_counter() - started)
 
-    async def _ask_catalog(self, name: str, request: Any, large: bool) -> Any:
-        return await self._run(True, False, catalog.CALLS[name], self._repository, request)
+    async def _ask_catalog(self, name: str, request: Any, visit: Visit) -> Any:
+        response = await self._run(True, False, catalog.CALLS[name], self._repository, request)
+        if name == "ListModels":
+            return type(response)(models=[entry for entry in response.models if visit.caller.may_use(entry.name)])
+        return response
 
-    def add_to(self, server: grpc.aio.Server) -> None:
+    async def _read_log(self, read: Callable[..., T], request: Any, visit: Visit) -> T:
+        def with_the_latest(_: Any) -> T:
+            self._door.trail.ship()
+            return read(self._store, visit.origin, request)
+
+        return await self._ask_store(self._starting_threads, with_the_latest, request)
+
+    async def _replay(self, request: Any, visit: Visit) -> Any:
+        """With the rights that the caller has now."""
+        with Work() as work:
+            replay = await self._read_log(partial(open_replay, self._repository, work=work), request, visit)
+        visit.caller.require_scope(replay.rpc, replay.request)
+        visit.large = True
+        response = await self._calls[replay.rpc](replay.request, visit)
+        return await self._run(True, False, replay.judge, response, self._dispatcher.backend.engine)
+
+    async def _purge(self, request: Any, visit: Visit) -> Any:
+        return await self._ask_store(self._starting_threads, self.housekeeping.purge, request)
+
+    def _by_name(self) -> dict[str, Any]:
         calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
-        calls |= {name: partial(self._start_job, name) for name in self._jobs.starting}
-        calls |= {name: partial(self._follow_job, name) for name in self._jobs.following}
-        calls |= {
+        calls |= {name: partial(self._start_job, name) for name in self._shelves.starting}
+        calls |= {name: partial(self._follow_job, name) for name in self._shelves.following}
+        return calls | {
             "GetJob": self._get_job,
             "Predict": self._predict,
             "Explain": self._explain,
@@ -185,10 +229,15 @@ class Services:
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),
             "RankLayers": partial(self._sum_up, RankingCall),
+            "ListAuditRecords": partial(self._read_log, list_records),
+            "ReplayAnswer": self._replay,
+            "Purge": self._purge,
         }
+
+    def add_to(self, server: grpc.aio.Server) -> None:
         for service, descriptor in DESCRIPTORS.items():
             handlers = {
-                method.name: handler(self._metrics, service, method, calls[method.name])
+                method.name: handler(self._door, service, method, self._calls[method.name])
                 for method in descriptor.methods
             }
             server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(descriptor.full_name, handlers)])

@@ -1,14 +1,17 @@
-"""`whyserve serve` as a child process, for the demo, the tests and the benchmarks."""
+"""`whyserve serve` or `whyserve gateway` as a child process, for the demo, the tests and the benchmarks."""
 
+import os
 import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from os import PathLike
+from typing import IO, Any
 
+from whyserve.core.defaults import SECRET_VARIABLE
 from whyserve.core.errors import Unavailable
 
 
@@ -19,15 +22,17 @@ class Server:
     http: str
 
 
-def serve_command(repo: str | PathLike[str]) -> list[str]:
+def serve_command(repo: str | PathLike[str], command: str = "serve") -> list[str]:
     ports = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-    return [sys.executable, "-m", "whyserve", "serve", "--repo", str(repo), *ports]
+    return [sys.executable, "-m", "whyserve", command, "--repo", str(repo), *ports]
 
 
 @contextmanager
-def running_server(repo: str | PathLike[str], *options: str, wrapper: Sequence[str] = ()) -> Iterator[Server]:
-    """A ready server on free loopback ports. `wrapper` is a command to run it under."""
-    with subprocess.Popen([*wrapper, *serve_command(repo), *options], stdout=subprocess.PIPE, text=True) as process:
+def _running(
+    command: Sequence[str], environment: Mapping[str, str] = {}, log: IO[Any] | None = None
+) -> Iterator[Server]:
+    variables = {**os.environ, **environment}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=variables) as process:
         try:
             assert process.stdout is not None
             addresses = re.search(r"gRPC on (\S+), HTTP on (\S+)", process.stdout.readline())
@@ -37,3 +42,26 @@ def running_server(repo: str | PathLike[str], *options: str, wrapper: Sequence[s
         finally:
             process.send_signal(signal.SIGTERM)
             process.wait()
+
+
+def running_server(
+    repo: str | PathLike[str], *options: str, wrapper: Sequence[str] = (), **more: Any
+) -> AbstractContextManager[Server]:
+    """A ready server on free loopback ports. `wrapper` is a command to run it under.
+
+    Further keywords are more variables, as `environment`, and an open file for its `log`.
+    """
+    return _running([*wrapper, *serve_command(repo), *options], **more)
+
+
+def running_gateway(
+    repo: str | PathLike[str],
+    backend: str,
+    secret: str,
+    *options: Any,
+    environment: Mapping[str, str] = {},
+    **more: Any,
+) -> AbstractContextManager[Server]:
+    """The same for a gateway alone, in front of running services."""
+    command = [*serve_command(repo, "gateway"), "--backend", backend, *map(str, options)]
+    return _running(command, {SECRET_VARIABLE: secret, **environment}, **more)

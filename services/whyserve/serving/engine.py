@@ -11,7 +11,8 @@ _ENGINE_LIBRARIES = ("numpy", "onnxruntime", "shap", "lime", "torch", "captum", 
 
 def _version(package: str) -> str:
     """A bare host that only runs the engines may lack a peer, or whyserve's own installation."""
-    return next((found.version for found in metadata.distributions(name=package)), "0")
+    version = next((found.version for found in metadata.distributions(name=package)), "0")
+    return version.partition("+")[0]  # a cluster's CPU and CUDA builds are one engine
 
 
 @cache

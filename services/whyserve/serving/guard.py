@@ -9,7 +9,7 @@ import grpc
 from whyserve.core import defaults
 from whyserve.core.errors import Unauthenticated
 from whyserve.core.task import SECRET_HEADER
-from whyserve.serving.launcher import HOME_VARIABLE, SECRET_VARIABLE
+from whyserve.serving.launcher import HOME_VARIABLE
 
 
 def settle_in(gpu_share: float) -> None:
@@ -21,7 +21,7 @@ def settle_in(gpu_share: float) -> None:
 def authorize(context: Any) -> None:
     """Serve's ingress listens on every interface, so only the gateway's secret gets an answer."""
     given = dict(context.invocation_metadata()).get(SECRET_HEADER, "")
-    if not hmac.compare_digest(given.encode(), os.environ[SECRET_VARIABLE].encode()):
+    if not given or not hmac.compare_digest(given.encode(), os.environ[defaults.SECRET_VARIABLE].encode()):
         context.set_code(grpc.StatusCode.UNAUTHENTICATED)
         context.set_details("call the whyserve gateway, not its services")
         raise Unauthenticated("NOT_THE_GATEWAY", "a caller without the gateway's secret was refused")

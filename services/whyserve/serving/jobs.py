@@ -56,7 +56,7 @@ def perform(models: Any, jobs: Jobs, claim: Claim, work: Work) -> None:
         engine = import_module(f"whyserve.{_ENGINES[claim.kind]}")
         result = engine.run(models, jobs.request(claim.id), engine_version(), work, tell)
         shelf, keeper = _KEEPERS.get(claim.kind, (None, None))
-        keep = partial(keeper, shelf(jobs.store, result.model, result.digest), result) if keeper else None
+        keep = keeper and partial(keeper, shelf(jobs.store, result.model, result.digest, jobs.source(claim.id)), result)
         jobs.succeed(claim, result, keep)
     except Cancelled:
         return

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from whyserve.core import limits
+from whyserve.core import limits, tracing
 from whyserve.core.errors import Internal, WhyserveError
 from whyserve.core.methods import choose
-from whyserve.core.task import EAGER, Service, Task
+from whyserve.core.task import EAGER, Service, Task, application
 from whyserve.core.work import Work
 from whyserve.internal.v1 import worker_pb2 as pb
 from whyserve.models.reference import REFERENCE, Reference
@@ -37,6 +37,7 @@ class Replica:
 
     def __init__(self, service: Service, repo: str, media: bool, gpu_share: float) -> None:
         settle_in(gpu_share)
+        tracing.start(f"whyserve-{application(service, media)}")
         if media:
             os.nice(_MEDIA_NICENESS)
         self._media, self._service = media, service
@@ -90,10 +91,18 @@ class Replica:
             groups.setdefault(part.task, []).append(at)
         results: dict[int, pb.Result] = {}
         for task, places in groups.items():
-            results.update(
-                zip(places, self._together(task, [request.parts[at].rows for at in places], work), strict=True)
-            )
+            parts, started = [request.parts[at] for at in places], time.time_ns()
+            results.update(zip(places, self._together(task, [part.rows for part in parts], work), strict=True))
+            for at, part in zip(places, parts, strict=True):
+                self._trace(part, results[at], started)
         return pb.ComputeResponse(results=[results[at] for at in range(len(results))])
+
+    def _trace(self, part: pb.Part, result: pb.Result, started: int) -> None:
+        """Afterwards, since the parts of one computation belong to several traces."""
+        if part.trace:
+            task = self._parse(part.task)
+            facts = {"model": task.model, "device": result.device, "evaluations": result.evaluations}
+            tracing.ended(task.method, part.trace, started, facts, result.failure.reason)
 
     def _together(self, task: bytes, parts: list[bytes], work: Work) -> list[pb.Result]:
         """One result a part. If they fail as one, each is computed by itself, so that it fails alone."""
@@ -136,7 +145,9 @@ class Replica:
         work, final = Work(), False
         results = self._results(request.part.task, request.part.rows, work, stepwise=True)
         while not final:
+            started = time.time_ns()
             result: pb.Result = await self._in_thread(work, next, results)
+            self._trace(request.part, result, started)
             final = result.final
             yield pb.RefineResponse(result=result)
 

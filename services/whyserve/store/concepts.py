@@ -1,8 +1,8 @@
 """Each version's concepts and their names. The channels of a layer's concepts never overlap."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from whyserve.core.columns import fold
 from whyserve.core.concepts import CHANNEL, TAUGHT
 from whyserve.core.errors import FailedPrecondition
-from whyserve.store.database import Store, take_turns
+from whyserve.store.database import Store, halves, take_turns
 from whyserve.store.tables import concepts
 from whyserve.v1 import concepts_pb2 as pb
 
@@ -33,6 +33,8 @@ class Concepts:
     store: Store
     model: str
     digest: str
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """The `request_id` and `received` of what it is about to keep."""
 
     @property
     def _own(self) -> sa.ColumnElement[bool]:
@@ -53,13 +55,10 @@ class Concepts:
             return self._read(connection, details)
 
     def _insert(self, connection: sa.Connection, new: Sequence[pb.Concept]) -> None:
-        rows, shared = [], {"model": self.model, "digest": self.digest, "created": time.time()}
+        rows, shared = [], {"model": self.model, "digest": self.digest, "created": time.time(), **self.source}
         for position, concept in enumerate(new):
-            fields = {field.name: value for field, value in concept.ListFields() if field.name != "name"}
-            details = pb.Concept(**{name: fields.pop(name) for name in _DETAILS if name in fields})
-            halves = {"definition": pb.Concept(**fields).SerializeToString(), "details": details.SerializeToString()}
             names = {name: getattr(concept, name) for name in ("id", "kind", "layer", "name")}
-            rows.append(shared | names | halves | {"position": position})
+            rows.append(shared | names | halves(concept, _DETAILS, "name") | {"position": position})
         if rows:
             connection.execute(concepts.insert(), rows)
 

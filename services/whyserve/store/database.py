@@ -2,9 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -68,6 +70,12 @@ class Store:
             )
             raise Unavailable("STORE_UNAVAILABLE", message) from None
 
+    def rows(self, query: sa.Select[Any], parameters: dict[str, Any] | None = None) -> Sequence[Any]:
+        if not self.exists:
+            return []
+        with self.transaction() as connection:
+            return connection.execute(query, parameters).all()
+
     def _migrate(self) -> None:
         from alembic import command, config, util
 
@@ -97,3 +105,17 @@ def take_turns(connection: sa.Connection, model: str, table: sa.Table) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(model))))
     else:
         connection.execute(table.delete().where(sa.false()))
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Leaves out those that are there."""
+    if rows:
+        dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+        connection.execute(dialect.insert(table).on_conflict_do_nothing(), rows)
+
+
+def halves(message: Any, details: Sequence[str], without: str = "") -> dict[str, bytes]:
+    """A message as the columns `definition` and `details`. Joined again, they parse as the whole."""
+    fields = {field.name: value for field, value in message.ListFields() if field.name != without}
+    second = type(message)(**{name: fields.pop(name) for name in details if name in fields})
+    return {"definition": type(message)(**fields).SerializeToString(), "details": second.SerializeToString()}

@@ -5,7 +5,8 @@ import hashlib
 import re
 import time
 import uuid
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from whyserve.core import limits
 from whyserve.core.errors import Internal, InvalidArgument, NotFound, ResourceExhausted, WhyserveError, quote
 from whyserve.core.jobs import OPEN
 from whyserve.store.database import Store
+from whyserve.store.origin import Origin, note_subjects
 from whyserve.store.tables import job_contents, jobs
 from whyserve.v1 import jobs_pb2 as pb
 
@@ -45,7 +47,7 @@ def _select() -> sa.Select[Any]:
 
 def _message(row: Any) -> pb.Job:
     job = pb.Job(state=row.shown, **{name: getattr(row, name) for name in ("id", "kind", "model", "progress", "stage")})
-    job.attempts = row.attempts
+    job.attempts, job.caller, job.request_id = row.attempts, row.caller or "", row.request_id or ""
     job.create_time.FromMicroseconds(int(row.created * 1e6))
     job.update_time.FromMicroseconds(int(row.updated * 1e6))
     if row.error:
@@ -67,14 +69,13 @@ def _held(claim: Claim) -> sa.ColumnElement[bool]:
 
 
 class Jobs:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    """Those that the caller of `origin` may see."""
 
-    def _rows(self, query: sa.Select[Any]) -> list[Any]:
-        if not self.store.exists:
-            return []
-        with self.store.transaction() as connection:
-            return list(connection.execute(query))
+    def __init__(self, store: Store, origin: Origin | None = None) -> None:
+        self.store, self._origin = store, origin or Origin()
+
+    def _rows(self, query: sa.Select[Any]) -> Sequence[Any]:
+        return self.store.rows(query.where(self._origin.sees(jobs)))
 
     def _write(self, change: sa.Update) -> bool:
         with self.store.transaction() as connection:
@@ -86,18 +87,27 @@ class Jobs:
             raise NotFound("UNKNOWN_JOB", f"id: there is no job {quote(job_id)}; `whyserve jobs list` shows them", "id")
         return rows[0]
 
-    def submit(self, kind: str, asked: Any, prepare: Callable[[], tuple[str, Message]]) -> pb.Job:
+    def submit(self, kind: str, asked: Any, prepare: Callable[[], tuple[str, Message]], copy_of: str = "") -> pb.Job:
         """Records a job, unless one with the `idempotency_key` of `asked` is there.
 
-        `prepare` gives the model that it is about, and what its runner will need.
+        `prepare` gives the model that it is about, and what its runner will need. A job with the inputs of
+        another, `copy_of`, is erased with that one.
         """
         limits.require_at_most(len(asked.idempotency_key), 128, "characters", "shorten it", "idempotency_key")
-        key = hashlib.sha256(asked.idempotency_key.encode()).hexdigest() if asked.idempotency_key else None
+        origin = self._origin
+        own_key = f"{origin.caller}\0" * bool(origin.caller) + asked.idempotency_key
+        key = hashlib.sha256(own_key.encode()).hexdigest() if asked.idempotency_key else None
         fingerprint = hashlib.sha256(kind.encode() + asked.SerializeToString(deterministic=True)).hexdigest()
         job_id = uuid.uuid4().hex
         earlier = _select().where(jobs.c.idempotency_key == key if key else jobs.c.id == job_id)
         if not self._rows(earlier):
             model, request = prepare()
+            brings_inputs = not hasattr(asked, "data") or asked.data.HasField("inputs")
+            source = (
+                self.source(copy_of)
+                if copy_of
+                else {"request_id": origin.request_id, "received": time.time() if brings_inputs else None}
+            )
             # With a key that came twice at once, the other call's job stands.
             with contextlib.suppress(sa.exc.IntegrityError), self.store.transaction() as connection:
                 waiting = connection.execute(sa.select(sa.func.count()).where(jobs.c.state.in_(OPEN))).scalar_one()
@@ -108,7 +118,10 @@ class Jobs:
                 now = time.time()
                 names = {"id": job_id, "kind": kind, "model": model, "idempotency_key": key, "fingerprint": fingerprint}
                 start = {"state": "queued", "progress": 0, "stage": "", "attempts": 0, "lease_until": 0}
-                connection.execute(jobs.insert().values(**names, **start, created=now, updated=now))
+                connection.execute(
+                    jobs.insert().values(**names, **start, **source, caller=origin.caller, created=now, updated=now)
+                )
+                note_subjects(connection, [(origin, now)])
                 connection.execute(job_contents.insert().values(id=job_id, request=request.SerializeToString()))
         (row,) = self._rows(earlier)
         if row.fingerprint != fingerprint:
@@ -127,6 +140,13 @@ class Jobs:
 
     def request(self, job_id: str) -> bytes:
         return self._content(job_id, "request")
+
+    def source(self, job_id: str) -> dict[str, Any]:
+        """Where its inputs came from, for whatever is made of them."""
+        return self._row(job_id, sa.select(jobs.c.request_id, jobs.c.received))._asdict()
+
+    def count_open(self) -> dict[str, int]:
+        return Counter(state for (state,) in self._rows(sa.select(_state()).where(jobs.c.state.in_(OPEN))))
 
     def trace(self, job_id: str) -> str | None:
         """What broke its last attempt, for the operator alone."""

@@ -1,13 +1,14 @@
 """Each version's latest rules."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from whyserve.core.errors import FailedPrecondition
-from whyserve.store.database import Store, take_turns
+from whyserve.store.database import Store, halves, take_turns
 from whyserve.store.tables import rules
 from whyserve.v1 import surrogate_pb2 as pb
 
@@ -25,6 +26,8 @@ class Rules:
     store: Store
     model: str
     digest: str
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """The `request_id` and `received` of what it is about to keep."""
 
     @property
     def _key(self) -> dict[str, str]:
@@ -32,21 +35,17 @@ class Rules:
 
     def read(self, details: bool) -> bytes:
         """A RuleSet."""
-        if self.store.exists:
-            with self.store.transaction() as connection:
-                for row in connection.execute(_query(details), self._key).all():
-                    return b"".join(row)
+        for row in self.store.rows(_query(details), self._key):
+            return b"".join(row)
         raise FailedPrecondition(
             "NO_RULES", f"model: {self.model} has no rules; learn some with `whyserve rules learn`", "model"
         )
 
     def keep(self, result: pb.RuleSet, connection: sa.Connection) -> None:
-        fields = {field.name: value for field, value in result.ListFields()}
-        details = pb.RuleSet(**{name: fields.pop(name) for name in _DETAILS if name in fields})
-        halves = {"definition": pb.RuleSet(**fields).SerializeToString(), "details": details.SerializeToString()}
         take_turns(connection, self.model, rules)
         connection.execute(rules.delete().where(_OWN), self._key)
-        connection.execute(rules.insert().values(model=self.model, digest=self.digest, **halves))
+        row = {"model": self.model, "digest": self.digest, **halves(result, _DETAILS), **self.source}
+        connection.execute(rules.insert().values(row))
 
     def forget(self) -> None:
         if self.store.exists:

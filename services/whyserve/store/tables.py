@@ -4,6 +4,9 @@ from sqlalchemy import Column, Double, ForeignKey, Integer, LargeBinary, MetaDat
 
 METADATA = MetaData()
 
+# In any table, `received` is when a caller's data came, and `request_id` with which request. It is null in a row
+# that was made from a model's reference data alone.
+
 jobs = Table(
     "jobs",
     METADATA,
@@ -22,6 +25,9 @@ jobs = Table(
     Column("updated", Double, nullable=False),
     Column("error", LargeBinary),
     Column("trace", Text),
+    Column("caller", Text),
+    Column("request_id", String(64), index=True),
+    Column("received", Double),
 )
 
 # Apart, since SQLite would write a large request again with every heartbeat.
@@ -47,6 +53,8 @@ concepts = Table(
     Column("position", Integer, nullable=False),
     Column("definition", LargeBinary, nullable=False),
     Column("details", LargeBinary, nullable=False),
+    Column("request_id", String(64)),
+    Column("received", Double),
 )
 
 # Two halves of a RuleSet message, in the same way.
@@ -57,4 +65,39 @@ rules = Table(
     Column("digest", String(80), primary_key=True),
     Column("definition", LargeBinary, nullable=False),
     Column("details", LargeBinary, nullable=False),
+    Column("request_id", String(64)),
+    Column("received", Double),
+)
+
+# `record` is an AuditRecord, and `contents` the fields that it has besides if values are kept.
+audit_log = Table(
+    "audit_log",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("request_id", String(64), nullable=False, index=True),
+    Column("received", Double, nullable=False, index=True),
+    Column("caller", Text, nullable=False),
+    Column("record", LargeBinary, nullable=False),
+    Column("cache_keys", LargeBinary, nullable=False),
+    Column("contents", LargeBinary, nullable=False),
+)
+
+subjects = Table(
+    "subjects",
+    METADATA,
+    Column("subject", String(64), primary_key=True),
+    Column("request_id", String(64), primary_key=True, index=True),
+    Column("received", Double, nullable=False, index=True),
+)
+
+# One is to be carried out, perhaps again, while `done` is behind `asked`.
+purges = Table(
+    "purges",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("request_id", String(64)),
+    Column("subject", String(64)),
+    Column("created", Double, nullable=False, index=True),
+    Column("asked", Integer, nullable=False),
+    Column("done", Integer, nullable=False),
 )

@@ -26,7 +26,7 @@ from google.protobuf import any_pb2 as google_dot_protobuf_dot_any__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16whyserve/v1/jobs.proto\x12\x0bwhyserve.v1\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\x01\x12\r\n\x05stage\x18\x06 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x07 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x05\x65rror\x18\n \x01(\x0b\x32\x15.whyserve.v1.JobError\x12$\n\x06result\x18\x0b \x01(\x0b\x32\x14.google.protobuf.Any\"9\n\x08JobError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"1\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"/\n\x0eGetJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.whyserve.v1.Job\"?\n\x0fListJobsRequest\x12\r\n\x05state\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\"2\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.whyserve.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"2\n\x11\x43\x61ncelJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.whyserve.v1.Job\"\x1e\n\x10\x44\x65leteJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteJobResponse2\xb0\x02\n\nJobService\x12\x41\n\x06GetJob\x12\x1a.whyserve.v1.GetJobRequest\x1a\x1b.whyserve.v1.GetJobResponse\x12G\n\x08ListJobs\x12\x1c.whyserve.v1.ListJobsRequest\x1a\x1d.whyserve.v1.ListJobsResponse\x12J\n\tCancelJob\x12\x1d.whyserve.v1.CancelJobRequest\x1a\x1e.whyserve.v1.CancelJobResponse\x12J\n\tDeleteJob\x12\x1d.whyserve.v1.DeleteJobRequest\x1a\x1e.whyserve.v1.DeleteJobResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16whyserve/v1/jobs.proto\x12\x0bwhyserve.v1\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\x01\x12\r\n\x05stage\x18\x06 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x07 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x05\x65rror\x18\n \x01(\x0b\x32\x15.whyserve.v1.JobError\x12$\n\x06result\x18\x0b \x01(\x0b\x32\x14.google.protobuf.Any\x12\x0e\n\x06\x63\x61ller\x18\x0c \x01(\t\x12\x12\n\nrequest_id\x18\r \x01(\t\"9\n\x08JobError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"1\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"/\n\x0eGetJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.whyserve.v1.Job\"?\n\x0fListJobsRequest\x12\r\n\x05state\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\"2\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.whyserve.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"2\n\x11\x43\x61ncelJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.whyserve.v1.Job\"\x1e\n\x10\x44\x65leteJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteJobResponse2\xb0\x02\n\nJobService\x12\x41\n\x06GetJob\x12\x1a.whyserve.v1.GetJobRequest\x1a\x1b.whyserve.v1.GetJobResponse\x12G\n\x08ListJobs\x12\x1c.whyserve.v1.ListJobsRequest\x1a\x1d.whyserve.v1.ListJobsResponse\x12J\n\tCancelJob\x12\x1d.whyserve.v1.CancelJobRequest\x1a\x1e.whyserve.v1.CancelJobResponse\x12J\n\tDeleteJob\x12\x1d.whyserve.v1.DeleteJobRequest\x1a\x1e.whyserve.v1.DeleteJobResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,25 +35,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013whyserve.v1P\001Z\026whyserve/v1;whyservev1'
   _globals['_JOB']._serialized_start=100
-  _globals['_JOB']._serialized_end=386
-  _globals['_JOBERROR']._serialized_start=388
-  _globals['_JOBERROR']._serialized_end=445
-  _globals['_GETJOBREQUEST']._serialized_start=447
-  _globals['_GETJOBREQUEST']._serialized_end=496
-  _globals['_GETJOBRESPONSE']._serialized_start=498
-  _globals['_GETJOBRESPONSE']._serialized_end=545
-  _globals['_LISTJOBSREQUEST']._serialized_start=547
-  _globals['_LISTJOBSREQUEST']._serialized_end=610
-  _globals['_LISTJOBSRESPONSE']._serialized_start=612
-  _globals['_LISTJOBSRESPONSE']._serialized_end=662
-  _globals['_CANCELJOBREQUEST']._serialized_start=664
-  _globals['_CANCELJOBREQUEST']._serialized_end=694
-  _globals['_CANCELJOBRESPONSE']._serialized_start=696
-  _globals['_CANCELJOBRESPONSE']._serialized_end=746
-  _globals['_DELETEJOBREQUEST']._serialized_start=748
-  _globals['_DELETEJOBREQUEST']._serialized_end=778
-  _globals['_DELETEJOBRESPONSE']._serialized_start=780
-  _globals['_DELETEJOBRESPONSE']._serialized_end=799
-  _globals['_JOBSERVICE']._serialized_start=802
-  _globals['_JOBSERVICE']._serialized_end=1106
+  _globals['_JOB']._serialized_end=422
+  _globals['_JOBERROR']._serialized_start=424
+  _globals['_JOBERROR']._serialized_end=481
+  _globals['_GETJOBREQUEST']._serialized_start=483
+  _globals['_GETJOBREQUEST']._serialized_end=532
+  _globals['_GETJOBRESPONSE']._serialized_start=534
+  _globals['_GETJOBRESPONSE']._serialized_end=581
+  _globals['_LISTJOBSREQUEST']._serialized_start=583
+  _globals['_LISTJOBSREQUEST']._serialized_end=646
+  _globals['_LISTJOBSRESPONSE']._serialized_start=648
+  _globals['_LISTJOBSRESPONSE']._serialized_end=698
+  _globals['_CANCELJOBREQUEST']._serialized_start=700
+  _globals['_CANCELJOBREQUEST']._serialized_end=730
+  _globals['_CANCELJOBRESPONSE']._serialized_start=732
+  _globals['_CANCELJOBRESPONSE']._serialized_end=782
+  _globals['_DELETEJOBREQUEST']._serialized_start=784
+  _globals['_DELETEJOBREQUEST']._serialized_end=814
+  _globals['_DELETEJOBRESPONSE']._serialized_start=816
+  _globals['_DELETEJOBRESPONSE']._serialized_end=835
+  _globals['_JOBSERVICE']._serialized_start=838
+  _globals['_JOBSERVICE']._serialized_end=1142
 # @@protoc_insertion_point(module_scope)

@@ -19,12 +19,14 @@ class ComputeResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ...) -> None: ...
 
 class Part(_message.Message):
-    __slots__ = ("task", "rows")
+    __slots__ = ("task", "rows", "trace")
     TASK_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
+    TRACE_FIELD_NUMBER: _ClassVar[int]
     task: bytes
     rows: bytes
-    def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ...) -> None: ...
+    trace: str
+    def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ..., trace: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("records", "evaluations", "engine_version", "final", "failure", "seconds", "device")

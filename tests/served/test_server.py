@@ -1,10 +1,11 @@
-"""One real server, with Ray and the in-process cache, used as its callers and operators would."""
+"""A real server, with Ray and the in-process cache, used as its callers and operators would."""
 
 import asyncio
 import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import grpc
 import numpy as np
@@ -18,24 +19,19 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
 import whyserve
-from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, fill, is_computing, listener, metric, replica
+from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, is_computing, listener, metric, replica
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.methods import METHODS
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
-from whyserve.serving.background import running_server
 from whyserve.v1 import attribution_pb2, attribution_pb2_grpc
 
 
 @pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return fill(tmp_path_factory.mktemp("models"))
-
-
-@pytest.fixture(scope="module")
-def server(repo):
-    with running_server(repo, "--max-replicas", "1") as running:
-        yield running
+def server(cluster, gateway):
+    """A gateway whose metrics are this file's own, with the cluster's processes."""
+    with gateway() as running:
+        yield replace(running, process=cluster.process)
 
 
 @pytest.fixture

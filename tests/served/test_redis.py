@@ -7,25 +7,19 @@ import redis
 
 import whyserve
 from loadtests.redis_server import running_redis
-from servers import X, eventually, fill, metric
+from servers import X, eventually, metric
 from whyserve.client.requests import explain_request
 from whyserve.core.work import Work
 from whyserve.gateway.calls import ExplainCall
-from whyserve.serving.background import running_server
 from whyserve.serving.launcher import free_port
 
 PORT = free_port()
 
 
 @pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return fill(tmp_path_factory.mktemp("models"))
-
-
-@pytest.fixture(scope="module")
-def server(repo):
+def server(gateway):
     """It starts while Redis is down."""
-    with running_server(repo, "--redis", f"redis://127.0.0.1:{PORT}", "--cache-seconds", "500") as running:
+    with gateway("--redis", f"redis://127.0.0.1:{PORT}", "--cache-seconds", "500") as running:
         yield running
 
 

@@ -1,0 +1,3 @@
+"""The roles that a key can have."""
+
+ROLES = ("explain", "cases", "curate", "monitor", "admin")

@@ -1,0 +1,60 @@
+"""One call, from its headers to its record."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from whyserve.core import limits, tracing
+from whyserve.core.api import REQUEST_HEADER, SUBJECT_HEADER
+from whyserve.core.errors import InvalidArgument, quote
+from whyserve.gateway.access.callers import ANYONE
+from whyserve.gateway.calls import Call
+from whyserve.store.origin import Origin, subject_hash
+
+C = TypeVar("C", bound=Call)
+_ID = re.compile(r"[A-Za-z0-9._:-]{1,64}")
+
+
+def require_id(given: str, field: str) -> str:
+    if not _ID.fullmatch(given):
+        message = f"{field}: expected up to 64 letters, digits, '.', '_', ':' and '-'; got {quote(given)}"
+        raise InvalidArgument("INVALID_PARAMETER", message, field)
+    return given
+
+
+class Visit:
+    def __init__(self, rpc: str, headers: Iterable[tuple[str, Any]]) -> None:
+        self.rpc, self.started, self._pairs = rpc, time.time(), tuple(headers)
+        self._headers = dict(self._pairs)
+        self.authorization, self.trace = self._headers.get("authorization"), self._headers.get(tracing.HEADER, "")
+        self.id, self.caller = os.urandom(16).hex(), ANYONE
+        self.subject_hashes: list[str] = []
+        self.request: Any = None
+        self.large = False
+        """Whether decoding the request would hold up the event loop."""
+        self.calls: list[Call] = []
+        """Those that it was answered through."""
+        self.hits = 0
+        """Inputs that the cache answered."""
+        self.recorded = False
+
+    def read_labels(self) -> None:
+        if REQUEST_HEADER in self._headers:
+            self.id = require_id(self._headers[REQUEST_HEADER], REQUEST_HEADER)
+        if SUBJECT_HEADER in self._headers:
+            # A proxy may join repeated headers with commas.
+            given = [one.strip() for name, value in self._pairs if name == SUBJECT_HEADER for one in value.split(",")]
+            limits.require_at_most(len(given), limits.SUBJECTS, "subjects", "split the batch", SUBJECT_HEADER)
+            self.subject_hashes = list({subject_hash(unquote(one)): None for one in given if one})
+
+    def through(self, call: C) -> C:
+        call.caller = self.caller.name
+        self.calls.append(call)
+        return call
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.id, self.subject_hashes, self.caller.name, "admin" in self.caller.roles)

@@ -1,0 +1,112 @@
+"""Erases callers' data from every table that holds some: on request, and when it is too old.
+
+A purge is noted before it is carried out, so that it is finished after a fault, and reaches records that come late.
+"""
+
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from whyserve.core.examples import withhold_examples
+from whyserve.store.database import Store
+from whyserve.store.origin import about
+from whyserve.store.tables import audit_log, concepts, job_contents, jobs, purges, rules, subjects
+from whyserve.v1.audit_log_pb2 import PurgeResponse
+from whyserve.v1.concepts_pb2 import Concept
+from whyserve.v1.surrogate_pb2 import RuleSet
+
+Choice = Callable[[sa.Table], sa.ColumnElement[bool]]
+_RECORDS = 5_000  # in one transaction, so that other writers get their turn
+
+
+def _erase_records(store: Store, chosen: Choice, uncache: Callable[[bytes], None] | None) -> int:
+    """Their cache entries go first, since only the records say which those are."""
+    count, columns = 0, [audit_log.c.id, *[audit_log.c.cache_keys] * bool(uncache)]
+    while True:
+        with store.transaction() as connection:
+            rows = connection.execute(sa.select(*columns).where(chosen(audit_log)).limit(_RECORDS)).all()
+        if not rows:
+            return count
+        if uncache:
+            uncache(b"".join(row.cache_keys for row in rows))
+        with store.transaction() as connection:
+            count += connection.execute(audit_log.delete().where(audit_log.c.id.in_([row.id for row in rows]))).rowcount
+
+
+def _erase_jobs(store: Store, chosen: Choice) -> int:
+    with store.transaction() as connection:
+        # The jobs are locked before their contents, as by a runner that records its result.
+        cancel = jobs.update().where(chosen(jobs)).values(state="cancelled").returning(jobs.c.id)
+        ids = connection.execute(cancel).scalars().all()
+        for table in (job_contents, jobs) if ids else ():
+            connection.execute(table.delete().where(table.c.id == sa.bindparam("one")), [{"one": one} for one in ids])
+    return len(ids)
+
+
+def _erase_examples(store: Store, table: sa.Table, kind: Any, chosen: Choice) -> int:
+    """What was learned stays, without the inputs that showed it."""
+    with store.transaction() as connection:
+        taken = table.update().where(chosen(table)).values(request_id=None, received=None)
+        rows = connection.execute(taken.returning(table.c.details, *table.primary_key)).all()
+        for details, *key in rows:
+            withhold_examples(message := kind.FromString(details))
+            own = sa.tuple_(*table.primary_key) == tuple(key)
+            connection.execute(table.update().where(own).values(details=message.SerializeToString()))
+    return len(rows)
+
+
+def _erase(store: Store, chosen: Choice, uncache: Callable[[bytes], None] | None = None) -> PurgeResponse:
+    """Jobs go before examples, or one could still store some. Subjects go last, since they lead to the rest."""
+    erased = PurgeResponse(jobs=_erase_jobs(store, chosen))
+    erased.examples = _erase_examples(store, concepts, Concept, chosen) + _erase_examples(store, rules, RuleSet, chosen)
+    erased.records = _erase_records(store, chosen, uncache)
+    with store.transaction() as connection:
+        connection.execute(subjects.delete().where(chosen(subjects)))
+    return erased
+
+
+def _received(table: sa.Table) -> sa.ColumnElement[float]:
+    return sa.func.coalesce(jobs.c.received, jobs.c.created) if table is jobs else table.c.received
+
+
+def expire(store: Store, before: float) -> None:
+    _erase(store, lambda table: _received(table) < before)
+    with store.transaction() as connection:
+        connection.execute(purges.delete().where(purges.c.created < before, purges.c.done == purges.c.asked))
+
+
+def order_purge(store: Store, request_id: str | None, subject: str | None) -> str:
+    """`subject` is a hash. It gives the purge's id."""
+    noted = {"id": uuid.uuid4().hex, "request_id": request_id, "subject": subject, "created": time.time()}
+    with store.transaction() as connection:
+        connection.execute(purges.insert().values(**noted, asked=1, done=0))
+    return str(noted["id"])
+
+
+def repeat_purges(store: Store, since: float) -> None:
+    with store.transaction() as connection:
+        if connection.execute(sa.select(purges.c.id).where(purges.c.created >= since).limit(1)).first():
+            connection.execute(purges.update().where(purges.c.created >= since).values(asked=purges.c.asked + 1))
+
+
+def open_purges(store: Store) -> tuple[list[str], float | None]:
+    """The ids of those that are still to be carried out, and the time of the latest of all."""
+    with store.transaction() as connection:
+        ids = connection.execute(sa.select(purges.c.id).where(purges.c.done < purges.c.asked)).scalars().all()
+        return list(ids), connection.execute(sa.select(sa.func.max(purges.c.created))).scalar()
+
+
+def carry_out(store: Store, purge_id: str, uncache: Callable[[bytes], None]) -> PurgeResponse:
+    """`uncache` gets records' cache keys."""
+    with store.transaction() as connection:
+        purge = connection.execute(sa.select(purges).where(purges.c.id == purge_id)).one()
+    requests = about(purge.subject).correlate(None) if purge.subject else [purge.request_id]
+    erased = _erase(
+        store, lambda table: table.c.request_id.in_(requests) & (_received(table) <= purge.created), uncache
+    )
+    with store.transaction() as connection:
+        connection.execute(purges.update().where(purges.c.id == purge_id).values(done=purge.asked))
+    return erased
