@@ -1,53 +1,95 @@
-"""The Ray Serve applications, and the head process that deploys them. Only `launcher` may start it."""
+"""The Ray Serve applications: the builders that a Serve config names, and the head process of `whyserve serve`."""
 
 import json
+import os
 import sys
 from typing import Any
+
+from pydantic import BaseModel
 
 from whyserve.core import limits
 from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
+SERVICERS = ["whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server"]
 # Else each thread keeps a heap of its own, as large as its largest batch.
 _ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
-_COMMON = {"graceful_shutdown_wait_loop_s": 0.2, "logging_config": {"enable_access_log": False, "log_level": "WARNING"}}
+_COMMON = {
+    "graceful_shutdown_wait_loop_s": 0.2,
+    "health_check_period_s": 1,  # a dead replica is replaced only after one
+    "logging_config": {
+        "enable_access_log": False,
+        "log_level": "WARNING",
+        "encoding": "JSON" if os.environ.get("WHYSERVE_LOG_FORMAT") == "json" else "TEXT",
+    },
+}
 _GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate")
 
 
-def build(
-    service: Service, repo: str, media: bool, min_replicas: int, max_replicas: int, gpu_share: float = 0.0
-) -> Any:
+class ServiceArguments(BaseModel, extra="forbid"):
+    service: Service
+    repo: str
+    media: bool = False
+    min_replicas: int = 1
+    max_replicas: int = 1
+    cpus: float = 1
+    gpu_share: float = 0
+    target_calls: float = limits.REPLICA_CALLS // 2
+    upscale_seconds: float = 5
+    downscale_seconds: float = 120
+
+    @property
+    def name(self) -> str:
+        return application(self.service, self.media)
+
+
+class JobArguments(BaseModel, extra="forbid"):
+    repo: str
+    slots: int = 1
+    gpu_share: float = 0
+
+    @property
+    def name(self) -> str:
+        return JOBS
+
+
+def build(arguments: ServiceArguments) -> Any:
     from ray import serve
 
     from whyserve.serving.replica import Replica
 
+    resources = {"num_cpus": arguments.cpus, "num_gpus": arguments.gpu_share}
     return serve.deployment(
         Replica,
-        name=application(service, media),
-        ray_actor_options={"num_cpus": 1, "num_gpus": gpu_share, **(_ONE_HEAP if media else {})},
+        name=arguments.name,
+        ray_actor_options={**resources, **(_ONE_HEAP if arguments.media else {})},
         max_ongoing_requests=limits.REPLICA_CALLS,
         max_queued_requests=limits.QUEUED_CALLS,
         autoscaling_config={
-            "min_replicas": min_replicas,
-            "initial_replicas": min_replicas,
-            "max_replicas": max_replicas,
-            "target_ongoing_requests": limits.REPLICA_CALLS // 2,
+            "min_replicas": arguments.min_replicas,
+            "initial_replicas": arguments.min_replicas,
+            "max_replicas": arguments.max_replicas,
+            "target_ongoing_requests": arguments.target_calls,
             "look_back_period_s": 15,
-            "upscale_delay_s": 5,
-            "downscale_delay_s": 120,
+            "upscale_delay_s": arguments.upscale_seconds,
+            "downscale_delay_s": arguments.downscale_seconds,
             "downscale_to_zero_delay_s": 24 * 3600,
         },
         **_COMMON,
-    ).bind(service, repo, media, gpu_share)
+    ).bind(arguments.service, arguments.repo, arguments.media, arguments.gpu_share)
 
 
-def build_jobs(repo: str, slots: int, gpu_share: float) -> Any:
+def build_jobs(arguments: JobArguments) -> Any:
     from ray import serve
 
     from whyserve.serving.job_replica import JobReplica
 
     deployment = serve.deployment(JobReplica, name=JOBS, ray_actor_options={"num_cpus": 0}, **_COMMON)
-    return deployment.bind(repo, slots, gpu_share)
+    return deployment.bind(arguments.repo, arguments.slots, arguments.gpu_share)
+
+
+def _builder(arguments: ServiceArguments | JobArguments) -> Any:
+    return build if isinstance(arguments, ServiceArguments) else build_jobs
 
 
 def share_gpus(gpus: float, share: float, most: int, jobs: int) -> tuple[dict[Service, tuple[int, float]], float]:
@@ -63,28 +105,65 @@ def share_gpus(gpus: float, share: float, most: int, jobs: int) -> tuple[dict[Se
     return {service: (count, share) if count else (most, 0.0) for service, count in own.items()}, share * bool(jobs)
 
 
+def plan(
+    repo: str,
+    min_replicas: int = 1,
+    max_replicas: int = 1,
+    media: bool = False,
+    job_slots: int = 1,
+    gpus: float = 0,
+    gpu_share: float = 0,
+    gpu_jobs: bool = False,
+) -> list[ServiceArguments | JobArguments]:
+    """Every application, scaled alike. `media` starts replicas for images and texts before the first call."""
+    shares, job_share = share_gpus(gpus, gpu_share, max_replicas, job_slots * gpu_jobs)
+    return [
+        *(
+            ServiceArguments(service=service, repo=repo, min_replicas=min_replicas, max_replicas=max_replicas)
+            for service in SERVICES
+        ),
+        JobArguments(repo=repo, slots=job_slots, gpu_share=job_share),
+        *(
+            ServiceArguments(
+                service=service,
+                repo=repo,
+                media=True,
+                min_replicas=min(min_replicas, count) * (media and service in EAGER),
+                max_replicas=count,
+                gpu_share=share,
+            )
+            for service, (count, share) in shares.items()
+        ),
+    ]
+
+
+def serve_config(planned: list[ServiceArguments | JobArguments]) -> dict[str, Any]:
+    """In the form of a RayService's `serveConfigV2`."""
+    return {
+        "grpc_options": {"grpc_servicer_functions": SERVICERS, "enable_reflection": False},
+        "applications": [
+            {
+                "name": arguments.name,
+                "route_prefix": f"/{arguments.name}",
+                "import_path": f"{__name__}:{_builder(arguments).__name__}",
+                "args": arguments.model_dump(),
+            }
+            for arguments in planned
+        ],
+    }
+
+
 def main() -> None:
+    """Only `launcher` may start it."""
     options = json.loads(sys.argv[1])
-    least, most = options["min_replicas"], options["max_replicas"]
+    port, gpus = options.pop("port"), options.pop("gpus")
     # Ray's CPUs are only a count of places here: one for every replica and job that may run.
-    with launcher.serve_on_ray(
-        (len(SERVICES) + len(_GPU_CLAIMS)) * most + options["job_slots"],
-        options["port"],
-        ["whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server"],
-        options["gpus"],
-    ) as serve:
+    places = (len(SERVICES) + len(_GPU_CLAIMS)) * options["max_replicas"] + options["job_slots"]
+    with launcher.serve_on_ray(places, port, SERVICERS, gpus) as serve:
         import ray
 
-        built = {service: build(service, options["repo"], False, least, most) for service in SERVICES}
-        targets = [serve.RunTarget(app, service, f"/{service}") for service, app in built.items()]
-        gpus, slots = ray.cluster_resources().get("GPU", 0), options["job_slots"]
-        shares, job_share = share_gpus(gpus, options["gpu_share"], most, slots * options["gpu_jobs"])
-        targets.append(serve.RunTarget(build_jobs(options["repo"], slots, job_share), JOBS, f"/{JOBS}"))
-        for service, (count, share) in shares.items():
-            eager = options["media"] and service in EAGER
-            app = build(service, options["repo"], True, min(least, count) * eager, count, share)
-            targets.append(serve.RunTarget(app, name := application(service, True), f"/{name}"))
-        serve.run_many(targets)
+        planned = plan(**options, gpus=ray.cluster_resources().get("GPU", 0))
+        serve.run_many([serve.RunTarget(_builder(one)(one), one.name, f"/{one.name}") for one in planned])
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 A starting head asks cloud metadata addresses which cloud it is on, even with usage statistics
 off, unless its home folder holds `ray_bootstrap_config.yaml`. So Ray runs in a child process
-with a private home. `Head` is the parent's side, and `serve_on_ray` the child's.
+with a private home. `Head` is the parent's side. The child's is `serve_on_ray` for one instance,
+and `main` for a node of a cluster.
 """
 
 import contextlib
 import ctypes
+import json
 import logging
 import os
 import secrets
@@ -16,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,10 +32,12 @@ HOME_VARIABLE = "WHYSERVE_USER_HOME"
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _PR_SET_CHILD_SUBREAPER = 36
 _MARK = "WHYSERVE_RAY_HOME"
-_STAY_LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_ENVIRONMENT = {
-    **_STAY_LOCAL,
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+_NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}
+_STAY_LOCAL = {**_NO_REPORTS, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_OBJECT_STORE_BYTES = 256 * 2**20
+# What every node needs, here and in the chart's pods.
+RAY_ENVIRONMENT = {
+    **_NO_REPORTS,
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
     # Together these halve the cost of a call through Serve.
@@ -65,7 +70,8 @@ class Head:
             [sys.executable, "-m", module, *arguments],
             env={
                 **inherited,
-                **_ENVIRONMENT,
+                **RAY_ENVIRONMENT,
+                **_STAY_LOCAL,
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
                 **environment,
                 **private,
@@ -74,6 +80,7 @@ class Head:
             stdout=2,
             start_new_session=True,
         )
+        self._swept = False
 
     def __enter__(self) -> "Head":
         return self
@@ -82,10 +89,15 @@ class Head:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    def kill(self) -> None:
+        if not self._swept:  # its session's number may be another's by the second time
+            self._process.kill()
+            self._process.communicate()
+            _sweep(self._home, self._process.pid)
+            self._swept = True
+
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.communicate()
-        _sweep(self._home, self._process.pid)
+        self.kill()
 
 
 def _sweep(home: Path, session: int) -> None:
@@ -112,9 +124,8 @@ def _processes_of(session: int) -> list[psutil.Process]:
     return found
 
 
-@contextlib.contextmanager
-def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | None = 0) -> Iterator[Any]:
-    """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
+def _private_home() -> Path:
+    """Refuses to go on outside a `Head`, and ends everything when the parent goes."""
     home = Path.home()
     if (
         os.environ.get(_MARK) != str(home)
@@ -129,6 +140,13 @@ def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | Non
         os._exit(0)
 
     threading.Thread(target=follow_parent, daemon=True).start()
+    return home
+
+
+@contextlib.contextmanager
+def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | None = 0) -> Iterator[Any]:
+    """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
+    home = _private_home()
     import ray
     from ray import serve
 
@@ -136,7 +154,7 @@ def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | Non
         address="local",
         num_cpus=cpus,
         num_gpus=gpus,  # None: as many as it finds
-        object_store_memory=256 * 2**20,
+        object_store_memory=_OBJECT_STORE_BYTES,
         include_dashboard=False,
         logging_level=logging.ERROR,
         log_to_driver=False,  # replicas send their failures to the gateway's log
@@ -151,3 +169,27 @@ def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | Non
     )
     yield serve
     threading.Event().wait()
+
+
+def start_node(environment: Mapping[str, str], head: bool, **parameters: Any) -> Head:
+    """A node of a cluster on loopback. `parameters` are those of `ray start`, by Ray's names for them in Python."""
+    return Head(__name__, [json.dumps({"head": head, **parameters})], environment)
+
+
+def main() -> None:
+    """Makes the node as `ray start` does. That command lets no worker join while Ray is held to loopback."""
+    home = _private_home()
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    parameters = json.loads(sys.argv[1])
+    head = parameters.pop("head")
+    fixed = {"node_ip_address": "127.0.0.1", "temp_dir": str(home), "object_store_memory": _OBJECT_STORE_BYTES}
+    node = Node(RayParams(**fixed, dashboard_agent_listen_port=0, **parameters), head=head, spawn_reaper=False)
+    while not node.dead_processes():
+        time.sleep(1)
+    raise SystemExit(f"Ray's {node.dead_processes()[0][0]} stopped")
+
+
+if __name__ == "__main__":
+    main()
