@@ -1,6 +1,5 @@
 """Starting, scaling and stopping the server."""
 
-import ipaddress
 import os
 import re
 import signal
@@ -17,6 +16,7 @@ import pytest
 import whyserve
 from networks import reader, tokenizer
 from servers import X, descendants, eventually, fill
+from traces import assert_only_loopback, tracer
 from whyserve.serving.background import running_server, serve_command
 
 
@@ -30,31 +30,14 @@ def test_the_server_connects_to_nothing_but_loopback(program, tmp_path, monkeypa
     repo = fill(tmp_path / "models")
     whyserve.add_model(repo, "reader", reader(), preprocessing=tokenizer())
     log = tmp_path / "calls"
-    tracer = [
-        program("strace"),
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-s0",
-        "-e",
-        "trace=connect,sendto,sendmsg,sendmmsg",
-        "-e",
-        "abbrev=none",
-        "-o",
-        str(log),
-    ]
-    with running_server(repo, wrapper=tracer) as server, whyserve.connect(server.grpc) as client:
+    with running_server(repo, wrapper=tracer(program, log)) as server, whyserve.connect(server.grpc) as client:
         client.predict("network", X[:1]), client.explain("network", X[:1], engine="reference")
         client.predict("reader", "a film"), client.explain("reader", "a film", engine="reference")
         client.explain("network", X[:1], verify=True), client.robustness("network", X[:10], checks=["emr1"]).result()
         time.sleep(12)  # as long as onnxruntime waits before it sends its telemetry
         psutil.Process(server.process.pid).children()[0].terminate()
         server.process.wait()
-    found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text())
-    assert len(found) > 20  # Ray's own processes talk to each other, so the trace sees them
-    for port, host in set(found):
-        address = ipaddress.ip_address(host)
-        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback and port != "53", (host, port)
+    assert_only_loopback(log)
 
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed"])
@@ -121,8 +104,12 @@ def test_only_the_launcher_starts_ray():
     root = Path(__file__).parents[1]
     starters = [
         file.name
-        for folder in ("services", "tests", "loadtests")
+        for folder in ("services", "tests", "loadtests", "deploy")
         for file in (root / folder).rglob("*.py")
-        if re.search(r"^\s*(ray\.init|serve\.start)\(", file.read_text(), re.MULTILINE)
+        if re.search(
+            r'^\s*(ray\.init|serve\.start)\(|\bRayParams\(|"ray",\s+"start"|ray\.cluster_utils\b',
+            file.read_text(),
+            re.MULTILINE,
+        )
     ]
     assert starters == ["launcher.py"]
