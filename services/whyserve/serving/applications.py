@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from whyserve.core import limits
+from whyserve.core import defaults, limits
 from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
@@ -20,7 +20,7 @@ _COMMON = {
     "logging_config": {
         "enable_access_log": False,
         "log_level": "WARNING",
-        "encoding": "JSON" if os.environ.get("WHYSERVE_LOG_FORMAT") == "json" else "TEXT",
+        "encoding": "JSON" if os.environ.get(defaults.LOG_FORMAT_VARIABLE) == "json" else "TEXT",
     },
 }
 _GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate")

@@ -27,7 +27,6 @@ import psutil
 
 from whyserve.core import limits
 
-SECRET_VARIABLE = "WHYSERVE_BACKEND_SECRET"
 HOME_VARIABLE = "WHYSERVE_USER_HOME"
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _PR_SET_CHILD_SUBREAPER = 36

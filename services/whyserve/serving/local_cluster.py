@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from whyserve.core.defaults import SECRET_VARIABLE
 from whyserve.core.errors import InvalidArgument, Unavailable
-from whyserve.serving.launcher import SECRET_VARIABLE, Head, free_port, start_node
+from whyserve.serving.launcher import Head, free_port, start_node
 
 _START_SECONDS = 240
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
