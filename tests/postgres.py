@@ -30,6 +30,16 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
+    def use_tls(self, *files):
+        """With a certificate and its key. Plain connections go on working."""
+        for file, name in zip(files, ("server.crt", "server.key"), strict=True):
+            (copy := shutil.copy(file, self._folder / "data" / name)).chmod(0o600)
+            if self._user:
+                shutil.chown(copy, self._user)
+        with (self._folder / "data/postgresql.conf").open("a") as settings:
+            settings.write("ssl = on\n")
+        self._run("pg_ctl", "reload")
+
     def new_database(self):
         import psycopg
 

@@ -286,7 +286,15 @@ def test_malformed_requests_are_client_errors(channel):
         for method in methods:
             kind = message_factory.GetMessageClass(method.input_type)
             fields = method.input_type.fields_by_name
-            request = kind(**({"request": question} if "request" in fields else question if "inputs" in fields else {}))
+            request = kind(
+                **(
+                    {"request": question}
+                    if "request" in fields
+                    else question
+                    if {"model", "inputs"} <= set(fields)
+                    else {}
+                )
+            )
             for raw in (request.SerializeToString(), noise):
                 try:
                     list(channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")(raw))

@@ -19,6 +19,7 @@ from whyserve.v1.concepts_pb2 import Concept
 from whyserve.v1.surrogate_pb2 import RuleSet
 
 Choice = Callable[[sa.Table], sa.ColumnElement[bool]]
+_NEW_SECONDS = 2
 _RECORDS = 5_000  # in one transaction, so that other writers get their turn
 
 
@@ -78,11 +79,11 @@ def expire(store: Store, before: float) -> None:
         connection.execute(purges.delete().where(purges.c.created < before, purges.c.done == purges.c.asked))
 
 
-def order_purge(store: Store, request_id: str | None, subject: str | None) -> str:
+def order_purge(store: Store, request_id: str | None, subject: str | None, in_redis: bool) -> str:
     """`subject` is a hash. It gives the purge's id."""
     noted = {"id": uuid.uuid4().hex, "request_id": request_id, "subject": subject, "created": time.time()}
     with store.transaction() as connection:
-        connection.execute(purges.insert().values(**noted, asked=1, done=0))
+        connection.execute(purges.insert().values(**noted, in_redis=in_redis, asked=1, done=0))
     return str(noted["id"])
 
 
@@ -92,11 +93,16 @@ def repeat_purges(store: Store, since: float) -> None:
             connection.execute(purges.update().where(purges.c.created >= since).values(asked=purges.c.asked + 1))
 
 
-def open_purges(store: Store) -> tuple[list[str], float | None]:
-    """The ids of those that are still to be carried out, and the time of the latest of all."""
-    with store.transaction() as connection:
-        ids = connection.execute(sa.select(purges.c.id).where(purges.c.done < purges.c.asked)).scalars().all()
-        return list(ids), connection.execute(sa.select(sa.func.max(purges.c.created))).scalar()
+def open_purges(store: Store, with_redis: bool) -> list[str]:
+    """The ids of those that are left unfinished. A new one is still in the hands of whoever ordered it."""
+    left = (purges.c.done < purges.c.asked) & (purges.c.created < time.time() - _NEW_SECONDS)
+    return [
+        one for (one,) in store.rows(sa.select(purges.c.id).where(left, purges.c.in_redis.in_([False, with_redis])))
+    ]
+
+
+def latest_purge(store: Store) -> float:
+    return store.rows(sa.select(sa.func.max(purges.c.created)))[0][0] or 0
 
 
 def carry_out(store: Store, purge_id: str, uncache: Callable[[bytes], None]) -> PurgeResponse:

@@ -1,6 +1,6 @@
 """The store's tables. Every change needs a migration."""
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
 
 METADATA = MetaData()
 
@@ -90,7 +90,7 @@ subjects = Table(
     Column("received", Double, nullable=False, index=True),
 )
 
-# One is to be carried out, perhaps again, while `done` is behind `asked`.
+# One is to be carried out, perhaps again, while `done` is behind `asked`; if `in_redis`, by a gateway that has it.
 purges = Table(
     "purges",
     METADATA,
@@ -98,6 +98,7 @@ purges = Table(
     Column("request_id", String(64)),
     Column("subject", String(64)),
     Column("created", Double, nullable=False, index=True),
+    Column("in_redis", Boolean, nullable=False),
     Column("asked", Integer, nullable=False),
     Column("done", Integer, nullable=False),
 )

@@ -35,8 +35,8 @@ class Housekeeping:
     ) -> None:
         self._store, self._trail, self._options, self._metrics, self._forget = store, trail, options, metrics, forget
         self._closing = threading.Event()
-        self._latest_purge: float | None = None
-        self._forgotten, self._expired = time.time(), 0.0
+        self._forgotten = self._latest_purge = time.time()
+        self._expired = 0.0
         self._threads = [
             threading.Thread(target=self._repeat, args=chore, daemon=True)
             for chore in ((trail.ship, _SHIPPING_SECONDS), (self._tidy, _TIDYING_SECONDS))
@@ -76,11 +76,10 @@ class Housekeeping:
         if retention and now - self._expired >= min(_EXPIRY_SECONDS, retention):
             erasure.expire(self._store, now - retention)
             self._expired = now
-        waiting, latest = erasure.open_purges(self._store)
-        if latest != self._latest_purge:  # perhaps at another gateway
+        if (latest := erasure.latest_purge(self._store)) > self._latest_purge:  # perhaps at another gateway
             self._forget()
             self._latest_purge = latest
-        for purge_id in waiting:
+        for purge_id in erasure.open_purges(self._store, bool(self._options.redis)):
             self._carry_out(purge_id)
 
     def _carry_out(self, purge_id: str) -> pb.PurgeResponse:
@@ -99,4 +98,4 @@ class Housekeeping:
         subject = subject_hash(request.subject) if request.subject else None
         request_id = None if subject else require_id(request.request_id, "request_id")
         self._trail.ship()
-        return self._carry_out(erasure.order_purge(self._store, request_id, subject))
+        return self._carry_out(erasure.order_purge(self._store, request_id, subject, bool(self._options.redis)))

@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("request_id", sa.String(64)),
         sa.Column("subject", sa.String(64)),
         sa.Column("created", sa.Double, nullable=False, index=True),
+        sa.Column("in_redis", sa.Boolean, nullable=False),
         sa.Column("asked", sa.Integer, nullable=False),
         sa.Column("done", sa.Integer, nullable=False),
     )
