@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, audit_log, concepts, jobs, keys, models, robustness, rules, serving
+from whyserve.cli import asking, audit_log, concepts, jobs, keys, loadtest, models, robustness, rules, serving
 from whyserve.core.errors import FailedPrecondition, WhyserveError
 
 
@@ -73,5 +73,6 @@ for command in (
     rules.rules,
     robustness.robustness,
     jobs.jobs,
+    loadtest.loadtest,
 ):
     main.add_command(command)

@@ -1,6 +1,5 @@
 """The clients' gRPC channel."""
 
-import json
 from collections.abc import Generator, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -10,27 +9,14 @@ from google.protobuf import message_factory
 
 from whyserve.client.access import Access
 from whyserve.client.requests import serialize
+from whyserve.client.retries import RETRY_OPTIONS
 from whyserve.client.sync import Client, Reply
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS, SUBJECT_HEADER
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error, request_id_in
 
-# Every call is safe to repeat; one that starts a job carries a key for that.
-_RETRIES = {
-    "maxAttempts": 4,
-    "initialBackoff": "0.1s",
-    "maxBackoff": "1s",
-    "backoffMultiplier": 2,
-    "retryableStatusCodes": ["UNAVAILABLE"],
-}
-CHANNEL_OPTIONS = (
-    *limits.GRPC_OPTIONS,
-    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRIES}]})),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.enable_http_proxy", 0),
-)
+CHANNEL_OPTIONS = (*limits.GRPC_OPTIONS, *RETRY_OPTIONS, ("grpc.enable_http_proxy", 0))
 
 
 def callables(channel: Any) -> dict[str, Any]:

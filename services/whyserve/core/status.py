@@ -1,5 +1,6 @@
 """Errors as gRPC statuses with rich details, and back."""
 
+import random
 from typing import Any
 
 import grpc
@@ -9,6 +10,9 @@ from grpc_status import rpc_status
 from whyserve.core.api import REQUEST_HEADER
 from whyserve.core.errors import WhyserveError
 
+RECOVERING = "RECOVERING"
+"""The reason for which gRPC clients are told to wait for some seconds before they try again."""
+_RECOVERY_MS = 2000, 4000
 _DOMAIN = "whyserve"
 _MESSAGE_BYTES = 1000  # it travels three times, in trailers that gRPC limits to 8 KiB
 
@@ -22,7 +26,10 @@ async def abort(context: Any, error: WhyserveError, request_id: str) -> None:
     for detail in details:
         status.details.add().Pack(detail)
     sent = rpc_status.to_status(status)
-    await context.abort(sent.code, sent.details, (*sent.trailing_metadata, (REQUEST_HEADER, request_id)))
+    trailers = [*sent.trailing_metadata, (REQUEST_HEADER, request_id)]
+    if error.reason == RECOVERING:  # varied, or all would come back at once
+        trailers.append(("grpc-retry-pushback-ms", str(random.randint(*_RECOVERY_MS))))
+    await context.abort(sent.code, sent.details, tuple(trailers))
 
 
 def request_id_in(metadata: Any) -> str | None:

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import grpc
 import numpy as np
-from cachetools import FIFOCache
+from cachetools import FIFOCache, TTLCache
 
 from whyserve.core import limits, tracing
 from whyserve.core.errors import ResourceExhausted, Unavailable, WhyserveError
+from whyserve.core.status import RECOVERING
 from whyserve.core.task import SECRET_HEADER, Task
 from whyserve.gateway.metrics import Metrics
 from whyserve.internal.v1 import worker_pb2 as pb
 from whyserve.internal.v1.worker_pb2_grpc import WorkerServiceStub
 
 _PAUSES = (0.05, 0.5)  # before each retry; Serve itself does not retry a call whose replica died
+_RECOVERY_SECONDS = 60  # at most, after a replica died, in which a full queue is put down to that
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -64,6 +66,7 @@ class Backend:
         )
         self._stub, self._metrics = WorkerServiceStub(self._channel), metrics
         self._metadata = cache(lambda application: (("application", application), (SECRET_HEADER, secret)))
+        self._disrupted: TTLCache[str, bool] = TTLCache(64, _RECOVERY_SECONDS)
         self.devices: FIFOCache[str, str] = FIFOCache(1024)
         """Where each version last ran."""
         self.engine = ""
@@ -83,23 +86,48 @@ class Backend:
                     for part, result in zip(parts, response.results, strict=True)
                 ]
             except grpc.aio.AioRpcError as error:
-                if not pauses or error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-                    raise _translate(service, error) from None
-                await asyncio.sleep(pauses.pop(0))
+                await self._pause(service, error, pauses)
 
     async def refine(self, task: Task, rows: np.ndarray) -> AsyncGenerator[Reply]:
+        """Another replica takes the same steps, so after a retry those that were given already are left out."""
         request = pb.RefineRequest(part=part_of(task, rows).message)
-        call = self._stub.Refine(request, metadata=self._metadata(task.application))
-        try:
-            async for message in call:
-                reply = self._read(task, rows, message.result)
-                if isinstance(reply, WhyserveError):
-                    raise reply
-                yield reply
-        except grpc.aio.AioRpcError as error:
-            raise _translate(task.application, error) from None
-        finally:
-            call.cancel()
+        pauses, given = list(_PAUSES), 0
+        while True:
+            call, steps = self._stub.Refine(request, metadata=self._metadata(task.application)), 0
+            try:
+                async for message in call:
+                    reply, steps = self._read(task, rows, message.result), steps + 1
+                    if isinstance(reply, WhyserveError):
+                        raise reply
+                    if steps > given or reply.final:
+                        given = steps
+                        yield reply
+                return
+            except grpc.aio.AioRpcError as error:
+                await self._pause(task.application, error, pauses)
+            finally:
+                call.cancel()
+
+    async def _pause(self, service: str, error: grpc.aio.AioRpcError, pauses: list[float]) -> None:
+        """Waits before the next try, or raises the caller's error."""
+        if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            raise self.refusal(service) from None
+        self._disrupted[service] = True
+        if not pauses:
+            log.warning("The %s service failed: %s", service, error.code().name)
+            message = f"the {service} service is starting or down; try again shortly"
+            raise Unavailable("SERVICE_UNAVAILABLE", message) from None
+        await asyncio.sleep(pauses.pop(0))
+
+    def refusal(self, service: str) -> WhyserveError:
+        """For a full queue. One that filled because a replica died will soon have room, so clients may try again."""
+        if service in self._disrupted:
+            return Unavailable(RECOVERING, f"the {service} service has lost a replica; try again in a few seconds")
+        message = f"the {service} service has more calls than it can answer in time; try again shortly, or add replicas"
+        return ResourceExhausted("OVERLOADED", message)
+
+    def recovered(self, service: str) -> None:
+        self._disrupted.pop(service, None)
 
     def _read(self, task: Task, rows: np.ndarray, response: pb.Result) -> Reply | WhyserveError:
         self._metrics.evaluations(task.service, task.method, self._metrics.model_label(task)).inc(response.evaluations)
@@ -126,16 +154,3 @@ class Backend:
 
     async def close(self) -> None:
         await self._channel.close()
-
-
-def overloaded(service: str) -> ResourceExhausted:
-    return ResourceExhausted(
-        "OVERLOADED", f"the {service} service has a full queue; try again shortly, or add replicas"
-    )
-
-
-def _translate(service: str, error: grpc.aio.AioRpcError) -> WhyserveError:
-    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return overloaded(service)
-    log.warning("The %s service failed: %s", service, error.code().name)
-    return Unavailable("SERVICE_UNAVAILABLE", f"the {service} service is starting or down; try again shortly")

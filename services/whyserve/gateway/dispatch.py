@@ -1,16 +1,16 @@
 """Gets records with the least work: from the cache, from a computation under way, or else from a replica."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from whyserve.core import limits
 from whyserve.core.task import Task
-from whyserve.gateway.backend import Backend, Reply, overloaded
+from whyserve.gateway.admission import Queue, patience
+from whyserve.gateway.backend import Backend, Reply
 from whyserve.gateway.batching import Batcher
 from whyserve.gateway.cache import MemoryCache, assemble
 from whyserve.gateway.calls import Call
@@ -32,8 +32,7 @@ class Dispatcher:
         self.backend, self._cache, self._metrics = backend, cache, metrics
         self._batcher = Batcher(backend, batching)
         self._seats: dict[bytes, tuple[_Flight, int]] = {}
-        self._calls: Counter[str] = Counter()
-        self._bytes: Counter[str] = Counter()
+        self._queues: defaultdict[str, Queue] = defaultdict(Queue)
 
     def forget(self) -> None:
         """Empties a cache that is this process's own."""
@@ -47,23 +46,29 @@ class Dispatcher:
     @contextmanager
     def queue(self, name: str, size: int) -> Iterator[None]:
         """A place in an application's queue for a call of `size` bytes, or a refusal at once."""
-        if self._calls[name] >= limits.GATEWAY_CALLS or self._bytes[name] + size > limits.GATEWAY_BYTES:
-            raise overloaded(name)
-        self._calls[name] += 1
-        self._bytes[name] += size
+        queue, answered = self._queues[name], False
+        if not queue.enter(size, patience.get()):
+            raise self.backend.refusal(name)
         try:
             with self._metrics.queue_depth(name).track_inprogress():
                 yield
+            answered = True
         finally:
-            self._calls[name] -= 1
-            self._bytes[name] -= size
+            queue.leave(size, answered)
+            if answered and queue.short:
+                self.backend.recovered(name)
+
+    async def _fetch(self, task: Task, rows: np.ndarray) -> Reply:
+        reply = await self._batcher.compute(task, rows)
+        self._queues[task.application].computed(reply.seconds)
+        return reply
 
     async def compute(self, call: Call) -> tuple[np.ndarray, str]:
         """Fresh records, and the engine that made them."""
         if not len(call.rows):
             return call.no_records, self.backend.engine
         with self.admit(call):
-            reply = await self._batcher.compute(call.task, call.rows)
+            reply = await self._fetch(call.task, call.rows)
         call.device = reply.device
         return reply.records, reply.engine
 
@@ -99,7 +104,7 @@ class Dispatcher:
         return records, hits, engine
 
     async def _compute_and_store(self, task: Task, rows: np.ndarray, keys: list[bytes], engine: str) -> Reply:
-        reply = await self._batcher.compute(task, rows)
+        reply = await self._fetch(task, rows)
         if reply.engine != engine:  # during an upgrade, another engine than the one in the keys may answer
             return reply
         if isinstance(self._cache, RedisCache):

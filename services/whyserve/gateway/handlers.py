@@ -21,6 +21,7 @@ from whyserve.core.status import abort
 from whyserve.gateway.access.callers import NEEDED_ROLE
 from whyserve.gateway.access.guard import Guard
 from whyserve.gateway.access.tls import grpc_names
+from whyserve.gateway.admission import patience
 from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.visits import Visit
@@ -79,6 +80,7 @@ class _Handler:
 
     async def _visit(self, send: Callable[[Visit, Any], Awaitable[Any]], context: Any) -> Any:
         visit = Visit(self._rpc, context.invocation_metadata())
+        patience.set(context.time_remaining())
         try:
             with tracing.span(self._span, visit.trace):
                 try:

@@ -1,0 +1,24 @@
+"""When the clients try a call again. gRPC does it, within the call's deadline.
+
+Every call is safe to repeat; one that starts a job carries a key for that. A refusal for overload is not repeated,
+since that would add to the load.
+"""
+
+import json
+
+from whyserve.core import limits
+
+_POLICY = {
+    "maxAttempts": 5,  # the most that gRPC allows
+    "initialBackoff": "0.1s",
+    "maxBackoff": "2s",
+    "backoffMultiplier": 2.5,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+RETRY_OPTIONS = (
+    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _POLICY}]})),
+    # Else a request above 256 KiB, as most pictures are, is never sent again.
+    ("grpc.per_rpc_retry_buffer_size", 2 * limits.MESSAGE_BYTES),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+)
