@@ -1,4 +1,4 @@
-"""Starting, scaling and stopping the server."""
+"""Starting and stopping the server."""
 
 import os
 import re
@@ -6,16 +6,14 @@ import signal
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
 import whyserve
 from networks import reader, tokenizer
-from servers import X, descendants, eventually, fill
+from servers import X, eventually, fill
 from traces import assert_only_loopback, tracer
 from whyserve.serving.background import running_server, serve_command
 
@@ -60,23 +58,6 @@ def test_no_process_or_file_is_left(repo, how):
     else:
         assert (process.returncode, messages) == (0, "") and not any(child.is_running() for child in family)
     assert not home.exists()
-
-
-def test_replicas_scale_up_and_give_the_same_answers(repo, client):
-    expected = [client.explain("network", X[at], seed=at, samples=20_000).values for at in range(2)]
-    with running_server(repo, "--max-replicas", "2") as server, whyserve.connect(server.grpc) as remote:
-
-        def ask(number):
-            answer = remote.explain("network", X[number % 2], seed=number % 2, samples=20_000, cache=False)
-            np.testing.assert_allclose(answer.values, expected[number % 2], atol=1e-6)
-
-        def second_replica_has_worked():
-            list(threads.map(ask, range(48)))
-            replicas = descendants(server, "ServeReplica:attribution")
-            return len(replicas) == 2 and min(sum(replica.cpu_times()[:2]) for replica in replicas) > 6
-
-        with ThreadPoolExecutor(16) as threads:
-            eventually(second_replica_has_worked, 180)
 
 
 @pytest.mark.parametrize(

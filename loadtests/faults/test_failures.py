@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import psutil
 import pytest
-from whyserve.serving.local_cluster import running_cluster
 
 import whyserve
 from loadtests.bench.measure import heading, line
@@ -22,6 +21,7 @@ from whyserve.demo import loans
 from whyserve.serving.applications import plan, serve_config
 from whyserve.serving.background import running_gateway
 from whyserve.serving.launcher import free_port
+from whyserve.serving.local_cluster import running_cluster
 
 RATE = 40
 SECOND = RATE  # a second's answers

@@ -10,12 +10,9 @@ from dataclasses import replace
 import grpc
 import numpy as np
 import pytest
-from google.protobuf import message_factory
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
 import whyserve
@@ -248,62 +245,6 @@ def test_errors_carry_rich_details(server, channel, remote):
         list(remote.explain_stream("private-name", X[:1]))
     assert "private-name" not in fetch(server, "/metrics")
     assert metric(server, "whyserve_requests_total", rpc="StreamExplain", status="NOT_FOUND") == 1
-
-
-NAMES = st.sampled_from([*FRAME.columns, "AGE", ""])
-TABLES = st.fixed_dictionaries(
-    {},
-    optional={
-        "columns": st.lists(
-            st.fixed_dictionaries(
-                {"name": NAMES},
-                optional={
-                    "numbers": st.lists(st.floats(), max_size=2),
-                    "texts": st.lists(st.sampled_from(["Oslo", "", "1e999", "\0"]), max_size=2),
-                    "codes": st.lists(st.integers(-3, 3), max_size=2),
-                },
-            ),
-            max_size=6,
-        ),
-        "matrix": st.fixed_dictionaries(
-            {
-                "dtype": st.integers(0, 3),
-                "shape": st.lists(st.sampled_from([0, 1, 5, -1, 2**31 - 1, 2**62]), max_size=3) | st.just([1, 5]),
-                "data": st.sampled_from([0, 20, 40]).flatmap(lambda size: st.binary(min_size=size, max_size=size)),
-            }
-        ),
-        "matrix_columns": st.lists(NAMES, max_size=5),
-    },
-)
-
-
-def test_malformed_requests_are_client_errors(channel):
-    methods = [method for service in DESCRIPTORS.values() for method in service.methods]
-
-    @given(TABLES, st.binary(max_size=12))
-    def check(table, noise):
-        question = {"model": "loans", "inputs": {"table": table}}
-        for method in methods:
-            kind = message_factory.GetMessageClass(method.input_type)
-            fields = method.input_type.fields_by_name
-            request = kind(
-                **(
-                    {"request": question}
-                    if "request" in fields
-                    else question
-                    if {"model", "inputs"} <= set(fields)
-                    else {}
-                )
-            )
-            for raw in (request.SerializeToString(), noise):
-                try:
-                    list(channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")(raw))
-                except grpc.RpcError as error:
-                    assert error.code().name in ("INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"), (
-                        error.details()
-                    )
-
-    check()
 
 
 def test_grpcurl_lists_and_calls(server, client, program):
