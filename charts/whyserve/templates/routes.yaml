@@ -1,0 +1,42 @@
+{{- with .Values.ingress }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "whyserve.metadata" (list $ "" "gateway") | nindent 2 }}
+  annotations: {{ toJson .annotations }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  tls:
+    - hosts: [{{ required "ingress.host: an Ingress needs the name that callers use" .host | quote }}]
+      {{- with .tlsSecret }}
+      secretName: {{ quote . }}
+      {{- end }}
+  rules:
+    - host: {{ quote .host }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service: {name: {{ include "whyserve.name" $ }}, port: {name: grpc}}
+{{- end }}
+{{- end }}
+{{- with .Values.grpcRoute }}
+{{- if .enabled }}
+{{- if not .parentRefs }}{{ fail "grpcRoute.parentRefs: a GRPCRoute needs the Gateway that it attaches to" }}{{ end }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: GRPCRoute
+metadata:
+  {{- include "whyserve.metadata" (list $ "" "gateway") | nindent 2 }}
+spec:
+  parentRefs: {{ toJson .parentRefs }}
+  hostnames: {{ toJson .hostnames }}
+  rules:
+    - backendRefs: [{name: {{ include "whyserve.name" $ }}, port: 50051}]
+{{- end }}
+{{- end }}

@@ -1,0 +1,1 @@
+../../charts/whyserve/files/rules.yaml
