@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, audit_log, concepts, jobs, keys, loadtest, models, robustness, rules, serving
+from whyserve.cli import asking, audit_log, cluster, concepts, jobs, keys, loadtest, models, robustness, rules, serving
 from whyserve.core.errors import FailedPrecondition, WhyserveError
 
 
@@ -60,6 +60,7 @@ for command in (
     serving.serve,
     serving.gateway,
     serving.store,
+    cluster.cluster,
     keys.keys,
     audit_log.audit_log,
     audit_log.replay,
