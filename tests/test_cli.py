@@ -166,6 +166,7 @@ def test_demo_shows_the_bias(tmp_path):
     output = subprocess.check_output([sys.executable, "-m", "whyserve", "demo"], cwd=tmp_path, text=True)
     assert output.count("The same application from a man is approved.") == 2
     assert "exact, from the trees" in output and (tmp_path / "whyserve-demo/summary.png").exists()
+    assert "rejected, if gender is female" in " ".join(output.split())
     assert "Verdict: " in output and "<svg" in (tmp_path / "whyserve-demo/robustness.html").read_text()
     client = whyserve.local(tmp_path / "whyserve-demo/models")
     for name in ("loans-trees", "loans-network"):

@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import grpc
-import psutil
 import pytest
 
 import whyserve
@@ -25,8 +24,13 @@ def repo(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(repo, postgres):
-    with running_server(repo, "--store", postgres.new_database()) as running:
+def store(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(scope="module")
+def server(repo, store):
+    with running_server(repo, "--store", store) as running:
         yield running
 
 
@@ -143,17 +147,6 @@ def test_the_command_shows_a_bar_on_a_terminal(server, tmp_path):
         assert process.returncode == 1 and remote.jobs()[0].state == "cancelled"
 
 
-def test_a_job_finishes_after_the_whole_server_is_killed(tmp_path):
-    repo = fill(tmp_path / "models")
-    with running_server(repo) as server, whyserve.connect(server.grpc) as remote:
-        process = at_work(server, running := remote.robustness(**SOME_SECONDS))
-        waiting = remote.robustness(**QUICK)
-        psutil.Process(server.process.pid).kill()
-    eventually(lambda: not process.is_running() or process.status() == "zombie")
-    with running_server(repo) as server, whyserve.connect(server.grpc) as remote:
-        assert [remote.job(job.id).result(120).check("emr1").passed for job in (waiting, running)] == [True, True]
-
-
 def test_rules_and_programs_have_their_own_application(server, remote, client, repo):
     async def ask(rows):
         async with whyserve.connect_async(server.grpc) as aio:
@@ -168,3 +161,13 @@ def test_rules_and_programs_have_their_own_application(server, remote, client, r
     whyserve.add_model(repo, "program", remote.learn_program("p(a). p(b).", "pos(f(a)). neg(f(c)).").result())
     assert remote.predict("program", ["f(b)", "f(c)"]).labels == [True, False]
     assert str(remote.explain_rules("program", "f(c). p(c).")[0].proof) == "f(c)\n  p(c)"
+
+
+def test_a_job_finishes_after_the_whole_server_is_killed(server, remote, repo, store):
+    """It comes last, since it ends this file's server."""
+    process = at_work(server, running := remote.robustness(**SOME_SECONDS))
+    waiting = remote.robustness(**QUICK)
+    server.process.kill()
+    eventually(lambda: not process.is_running() or process.status() == "zombie")
+    with running_server(repo, "--store", store) as again, whyserve.connect(again.grpc) as other:
+        assert [other.job(job.id).result(120).check("emr1").passed for job in (waiting, running)] == [True, True]

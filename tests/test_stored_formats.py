@@ -5,12 +5,16 @@ A repository's expected.json has rows, and the scores that the original models g
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import whyserve
+from whyserve.gateway.audit.spool import Spool
+from whyserve.store import audit_log
+from whyserve.store.database import Store
 
 STORED = Path(__file__).parent / "stored"
 
@@ -92,3 +96,15 @@ def test_format_3_and_store_3_open_whole(tmp_path):
         assert client.job(expected["program"]).result().accuracy == 1
     with whyserve.local(STORED / "format-3", store=store) as client:
         assert client.predict("program", ["f(a)", "f(d)", "f(d). link(e, c)."]).labels == [True, False, True]
+
+
+def test_store_4_and_its_spool_open_whole(tmp_path):
+    """It holds a job and audit records about a subject. One more record is still in the spool."""
+    folder = shutil.copytree(STORED / "store-4", tmp_path / "copy")
+    expected, url = json.loads((folder / "expected.json").read_text()), f"sqlite:///{folder}/store.sqlite"
+    rows = json.loads((STORED / "format-1/expected.json").read_text())[expected["model"]]["rows"]
+    Spool(folder / "spool", 2**20).ship(partial(audit_log.keep, Store(folder, url)))
+    with whyserve.local(STORED / "format-1", store=url) as client:
+        assert expected["explained"] in [record.request_id for record in client.audit_log(subject=4711)]
+        assert all(client.replay(expected[name], rows).reproduced for name in ("explained", "spooled"))
+        assert client.job(expected["job"]).caller == "billing"
