@@ -42,7 +42,9 @@ def repo(tmp_path_factory):
 def server(repo, program):
     with (
         running_redis(program("redis-server")) as (url, _),
-        running_server(repo, "--max-replicas", "1", "--redis", url, "--disable-method", "guided_backprop") as running,
+        running_server(
+            repo, "--max-replicas", "1", "--redis", url, "--disable-method", "guided_backprop", "--audit", "hashes"
+        ) as running,
     ):
         yield running
 
@@ -72,6 +74,16 @@ def test_asyncio_streams_and_rankings(server, client):
     steps, ranking = asyncio.run(ask())
     assert [step.evaluations[0] for step in steps] == [16, 32, 64, 128]
     assert ranking.layers == client.rank_layers("cnn", PIXELS, target="dog").layers
+
+
+def test_answers_about_pictures_and_texts_are_replayed(remote, tmp_path):
+    Image.fromarray(PIXELS[0]).save(file := tmp_path / "same.png")
+    for answer, inputs in (
+        (remote.explain("cnn", PIXELS[:1], "gradcam"), file),
+        (remote.rank_layers("cnn", PIXELS[:1]), file),
+        (remote.explain("reader", TEXTS, "occlusion"), TEXTS),
+    ):
+        assert remote.replay(answer.request_id, inputs).reproduced
 
 
 def test_a_message_past_four_megabytes_goes_both_ways(remote):
@@ -217,6 +229,7 @@ def test_concepts_have_their_own_application_and_answer_as_in_process(server, re
     for ours, theirs in zip(cached[1].concepts, expected[1].concepts, strict=True):
         assert ours.id == theirs.id and relative_error(ours.heatmap, theirs.heatmap) < 1e-3
     assert metric(server, "whyserve_explain_seconds_count", service="concepts", method="crp", cache="hit") == 1
+    assert remote.replay(cached.request_id, PIXELS[:2]).reproduced
     assert remote.ablate_concepts("cnn", ["blotch", taught]).result().chosen.count == 2
     assert remote.find_clusters("linear").result().embedding.shape == (300, 2)
     with pytest.raises(whyserve.InvalidArgument, match=r"Choose from: 'top', 'joined', .* 'stem.0'$"):

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -20,6 +21,7 @@ from loadtests.bench import cases
 from loadtests.bench.measure import duration, heading, line, once, ratio, timed
 from loadtests.redis_server import running_redis
 from whyserve.client.requests import explain_request
+from whyserve.gateway.access.keys import editing
 from whyserve.serving.background import Server, running_server
 from whyserve.serving.launcher import Head, free_port
 
@@ -27,12 +29,14 @@ CALLERS = 16
 SECONDS = 8.0
 
 
-def load(address: str, requests: Sequence[bytes]) -> tuple[float, float]:
+def load(address: str, requests: Sequence[bytes], key: str | None = None) -> tuple[float, float]:
     """The rate and the median latency, after a warm-up. Every server gets this same driver."""
 
     async def drive() -> tuple[float, float]:
         async with grpc.aio.insecure_channel(address) as channel:
-            call, pending = channel.unary_unary("/whyserve.v1.AttributionService/Explain"), itertools.cycle(requests)
+            headers = [("authorization", f"Bearer {key}")] if key else None
+            call = partial(channel.unary_unary("/whyserve.v1.AttributionService/Explain"), metadata=headers)
+            pending = itertools.cycle(requests)
             for _ in range(600):
                 try:
                     await call(requests[0], wait_for_ready=True, timeout=60)
@@ -112,6 +116,11 @@ def run(repo: Path) -> None:
         facts |= memory(server, client, {name: case, "wide": wide})
     with running_redis() as (url, _), running_server(repo, "--redis", url) as server:
         show_hits("Redis", server.grpc)
+    with editing(repo / "keys.yaml", create=True) as keys:
+        key = keys.add(name="bench").new_secret()
+    with running_server(repo, "--keys", str(repo / "keys.yaml")) as server:
+        show("with a key and the audit log, cache off", load(server.grpc, requests(False), key), plain, 15)
+        show("the same, hits, 200 rows in turn", load(server.grpc, requests(True), key), empty)
     facts["`whyserve --help`"] = duration(
         min(
             once(lambda: subprocess.run([sys.executable, "-m", "whyserve", "--help"], capture_output=True))[0]

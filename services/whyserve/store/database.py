@@ -14,6 +14,8 @@ from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, Unavailable
 
 _MIGRATION_LOCK = 0x77687973
+# Else a server that vanishes, as in a failover, would hold a connection for a quarter of an hour or more.
+_PATIENCE = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10", "keepalives_interval": "5"}
 _migrating = threading.Lock()  # Alembic keeps its context in a global
 
 
@@ -25,7 +27,7 @@ def _parse(given: str) -> sa.URL:
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(database=str(Path(url.database).expanduser().absolute()))
     if url.drivername in ("postgresql", "postgresql+psycopg"):
-        return url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query})
+        return url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query})
     # The text may hold a password, so it is not repeated.
     message = "store: expected sqlite:///PATH or postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
     raise InvalidArgument("INVALID_SETTING", message, "store")

@@ -12,6 +12,7 @@ import os
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from whyserve.core.errors import FailedPrecondition, Unavailable
 from whyserve.internal.v1.audit_entry_pb2 import AuditEntry
 
 _FILE_BYTES = 2**20  # and so about the size of a transaction
+_LATEST_FILES = 16  # more than are written between two rounds of shipping
 log = logging.getLogger(__name__)
 
 
@@ -45,6 +47,7 @@ class Spool:
         self._writing, self._shipping = threading.Lock(), threading.Lock()
         self._file: io.FileIO | None = None
         self._written = self.size = 0
+        self._latest: deque[Path] = deque(maxlen=_LATEST_FILES)
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             self._open()
@@ -59,7 +62,7 @@ class Spool:
         hidden = self._folder / f"{time.time_ns()}-{uuid.uuid4().hex}.new"
         file = io.FileIO(hidden, "x", opener=lambda path, flags: os.open(path, flags, 0o600))
         fcntl.flock(file, fcntl.LOCK_EX)
-        hidden.rename(hidden.with_suffix(".spool"))
+        self._latest.append(hidden.rename(hidden.with_suffix(".spool")))
         self._file, self._written = file, 0
         return file
 
@@ -72,11 +75,13 @@ class Spool:
         return sorted(self._folder.glob("*.spool"))
 
     def _measure(self) -> None:
+        """Writers go on meanwhile, so a record may count twice until the next time."""
+        before, found = self.size, 0
+        for file in self._files():
+            with contextlib.suppress(FileNotFoundError):
+                found += file.stat().st_size
         with self._writing:
-            self.size = 0
-            for file in self._files():
-                with contextlib.suppress(FileNotFoundError):
-                    self.size += file.stat().st_size
+            self.size += found - before
 
     def require_room(self, size: int = 1) -> None:
         if self.size + size > self.limit:
@@ -118,6 +123,6 @@ class Spool:
 
     def sync(self) -> None:
         """Makes what waits outlast a power cut."""
-        for file in self._files():
+        for file in self._latest.copy():
             with contextlib.suppress(FileNotFoundError), file.open("rb") as opened:
                 os.fsync(opened.fileno())
