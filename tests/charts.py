@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -48,7 +49,8 @@ class Helm:
     """It knows no cluster but that of `kubeconfig`."""
 
     def __init__(self, program, kubeconfig=os.devnull):
-        self._program, self._environment = program, {"KUBECONFIG": str(kubeconfig), "PATH": os.environ["PATH"]}
+        self._program, self._home = program, tempfile.TemporaryDirectory()  # else its caches go to the working folder
+        self._environment = {"KUBECONFIG": str(kubeconfig), "PATH": os.environ["PATH"], "HOME": self._home.name}
 
     def start(self, *arguments, values=None):
         given = [f"--set-json={json.dumps(values)}"] if values else []

@@ -143,13 +143,16 @@ def test_status_and_wait_follow_a_release(api, installed):
 def test_mistakes_are_named(api, installed, tmp_path):
     (closed := tmp_path / "closed").write_text(api.kubeconfig.read_text().replace(str(api.port), str(free_port())))
     (garbled := tmp_path / "garbled").write_text("clusters: [")
+    (nameless := tmp_path / "nameless").write_text(api.kubeconfig.read_text().replace("- name: admin", "- name:"))
     for arguments, words in [
         (["whyserv", "-n", installed[0]], "did you mean 'whyserve'"),
         ([], "no release 'whyserve' in the namespace 'default'"),
         (["--context=nobody"], "Forbidden"),
         (["--context=other"], "other"),
         ([f"--kubeconfig={closed}"], "cannot reach Kubernetes"),
-        ([f"--kubeconfig={garbled}"], f"cannot use {garbled}"),
+        ([f"--kubeconfig={garbled}"], "line 1"),
+        ([f"--kubeconfig={nameless}"], f"cannot use {nameless}"),
     ]:
         result = cluster(api, "status", *arguments)
         assert result.exit_code == 1 and words in result.stderr, result.output
+        assert api.tokens["admin"] not in result.output

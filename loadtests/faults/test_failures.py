@@ -117,7 +117,8 @@ class Drill:
             recorded, total = audited(client, set(run.ids)), run.point.total
         times = (f"{time:,.0f}" for time in (total.p50_ms, total.p99_ms, total.max_ms))
         line(fault, total.calls, total.errors or 0, *times, f"{right} of {len(jobs)}", f"{recorded} of {len(run.ids)}")
-        assert (total.errors, right, recorded) == ({}, len(jobs), len(run.ids))
+        failed = {title: figures.errors for title, figures in run.point.workloads.items() if figures.errors}
+        assert (failed, right, recorded) == ({}, len(jobs), len(run.ids))
 
 
 @pytest.fixture

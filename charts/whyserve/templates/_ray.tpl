@@ -63,6 +63,7 @@ applications:
 - {name: RAY_USAGE_STATS_REPORT_URL, value: "http://127.0.0.1:9"}
 - {name: RAY_ENABLE_UV_RUN_RUNTIME_ENV, value: "0"}
 - {name: RAY_AUTH_MODE, value: token}
+- {name: RAY_worker_niceness, value: "0"}
 - {name: RAY_SERVE_USE_GRPC_BY_DEFAULT, value: "1"}
 - {name: RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD, value: "0"}
 - {name: RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP, value: "0"}

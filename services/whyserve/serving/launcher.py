@@ -39,6 +39,8 @@ RAY_ENVIRONMENT = {
     **_NO_REPORTS,
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    # Else every worker starts at 15 of 19, and the lower priorities of images and of jobs have no room below it.
+    "RAY_worker_niceness": "0",
     # Together these halve the cost of a call through Serve.
     "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import urllib3
 from kubernetes import client, config
+from kubernetes.config import incluster_config, kube_config
 
 from whyserve.core.errors import FailedPrecondition, NotFound, Unauthenticated, Unavailable, choices, quote
 
@@ -86,12 +88,14 @@ def _settings(kubeconfig: str | None, context: str | None) -> tuple[client.Confi
     """The connection, and the context's namespace. As kubectl does, it takes a kubeconfig before a pod's account."""
     settings = client.Configuration()
     try:
-        contexts, current = config.list_kube_config_contexts(kubeconfig)
-        config.load_kube_config(kubeconfig, context, settings, persist_config=False)
-        chosen = next(one for one in contexts if one["name"] == (context or current["name"]))
-        return settings, chosen["context"].get("namespace") or "default"
+        merged = kube_config.KubeConfigMerger(kubeconfig or kube_config.KUBE_CONFIG_DEFAULT_LOCATION).config
+        if merged is None:
+            raise config.ConfigException("there is none; name one with --kubeconfig or KUBECONFIG")
+        loader = kube_config.KubeConfigLoader(merged, context, config_base_path=None)
+        loader.load_and_set(settings)
+        return settings, loader.current_context["context"].get("namespace") or "default"
     except Exception as error:  # the library lets a bad file's errors through as they come
-        cause = str(error).partition("\n")[0]
+        cause = " ".join(str(error).partition("{")[0].split())  # it may quote an entry, token and all
         problem = FailedPrecondition("NO_CLUSTER", f"cannot use {kubeconfig or 'the kubeconfig'}: {cause}")
     if kubeconfig or context:
         raise problem
@@ -99,7 +103,7 @@ def _settings(kubeconfig: str | None, context: str | None) -> tuple[client.Confi
         config.load_incluster_config(settings)
     except config.ConfigException:
         raise problem from None
-    return settings, "default"
+    return settings, Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
 
 
 class Release:
