@@ -111,6 +111,7 @@ def test_a_bias_may_have_rules_and_leave_out_types(client):
         ("facts", "p(a).\np(b)", "line 2: the last statement has no full stop"),
         ("facts", "p(a).\nf(a).", "line 2: f/1 is what is learned"),
         ("facts", "p(a,b,c,d,e,f,g).", "line 1: p has 7 arguments"),
+        ("facts", "% p(a).\n", "facts: there are none"),
         ("examples", "pos(f(a)).\nneg(g(b)).", "examples, line 2: expected pos(...) or neg(...) of f/1"),
         ("examples", "pos(f(X)).", "line 1: expected pos"),
         ("examples", "neg(f(a)).", "one or more as pos"),

@@ -96,6 +96,8 @@ def learn_program(request: pb.LearnProgramRequest, work: Work, tell: Tell) -> pb
     tell(0, "reading the files")
     bias, source = Bias(request.bias, work), read(request.facts, "facts", work.check)
     require_datalog(source, bias.body)
+    if not source.facts:
+        raise InvalidArgument("NO_FACTS", "facts: there are none, so no rule can tell the examples apart", "facts")
     facts, rules = Facts().extend(source.facts), [clause for clause, _ in source.rules]
     given, defined = (
         {predicate: len(facts.table(predicate)) for predicate in facts},
