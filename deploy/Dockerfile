@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --target gateway|cpu|cuda .
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS base
 ENV PATH=/opt/whyserve/bin:$PATH PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
