@@ -65,7 +65,7 @@ class Traffic:
         return quiet is not None and np.abs(numbers - quiet).max() <= 1e-5 * max(1, np.abs(quiet).max())
 
     @contextmanager
-    def flowing(self, load: Load, address: str | None = None, **changes: Any) -> Iterator["Run"]:
+    def flowing(self, load: Load, address: str | None = None, **changes: Any) -> Iterator[Run]:
         """Runs during the block. On leaving it waits for the last call, and fails if any answer was wrong."""
         run = Run(self, changes)
         with ThreadPoolExecutor(1) as thread:

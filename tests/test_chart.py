@@ -252,3 +252,11 @@ def test_each_alert_fires_on_its_fault_alone(program, tmp_path):
 def test_the_dockerfile_passes_its_linter(program, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     subprocess.run([program("hadolint"), ROOT / "deploy/Dockerfile"], check=True)
+
+
+def test_audit_records_outlive_a_gateways_pod(rendered):
+    objects = rendered["default"]
+    claim = objects.one("PersistentVolumeClaim", "-spool")
+    volumes = {volume["name"]: volume for volume in objects.pods["gateway"]["spec"]["volumes"]}
+    assert volumes["spool"]["persistentVolumeClaim"] == {"claimName": claim["metadata"]["name"]}
+    assert claim["spec"]["accessModes"] == ["ReadWriteMany"]

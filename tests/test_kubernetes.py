@@ -48,7 +48,7 @@ def is_within(part, whole):
     if isinstance(part, dict):
         return all(key in whole and is_within(value, whole[key]) for key, value in part.items())
     if isinstance(part, list):
-        return len(part) == len(whole) and all(map(is_within, part, whole))
+        return len(part) == len(whole) and all(map(is_within, part, whole, strict=True))
     return part == whole
 
 

@@ -78,7 +78,12 @@ audit:
   retentionDays: null
   # Records wait in the spool while the store is down.
   spoolMegabytes: 512
-  # A volume source that all gateways share, and that has file locks. Empty means each pod's disk, which goes with it.
+  # All gateways share this claim, so that one ships what another left. It needs file locks.
+  spoolClaim:
+    size: 5Gi
+    storageClass: ""
+    accessMode: ReadWriteMany
+  # Any volume source in its place. With {emptyDir: {}}, records that still wait are lost with their pod.
   spoolVolume: {}
 
 ingress:

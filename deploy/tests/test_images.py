@@ -1,8 +1,9 @@
-"""The Dockerfile, built without a daemon or a registry. A bare Debian with Python stands in for its base image."""
+"""The Dockerfile, built without a daemon or a registry. A bare Debian with this Python stands in for its base image."""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,11 +40,12 @@ def buildah(program, tmp_path_factory):
         environment = os.environ | {"BUILDAH_ISOLATION": "chroot"}
         return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
-    packages = "--variant=minbase", "--include=python3-venv,ca-certificates"
+    packages = "--variant=minbase", "--include=ca-certificates"
     subprocess.run(
         [program("debootstrap"), *packages, "bookworm", run("mount", run("from", "--name=base", "scratch"))], check=True
     )
-    run("config", "--env=PATH=/usr/sbin:/usr/bin", "base")
+    run("copy", "base", Path(sys.base_prefix).resolve(), "/usr/local")
+    run("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin", "base")
     run("commit", "--rm", "base", "localhost/base")
     yield run
     run("rm", "--all")

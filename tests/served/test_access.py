@@ -75,7 +75,7 @@ def works(server, **access):
     with whyserve.connect(server.grpc, 10, **access) as client:
         try:
             return bool(client.models())
-        except (whyserve.Unauthenticated, whyserve.Unavailable):
+        except whyserve.Unauthenticated, whyserve.Unavailable:
             return False
 
 

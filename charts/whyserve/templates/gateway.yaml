@@ -97,7 +97,7 @@ spec:
         {{- include "whyserve.store.volumes" . | nindent 8 }}
         {{- include "whyserve.models.volumes" . | nindent 8 }}
         - name: spool
-          {{- .Values.audit.spoolVolume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+          {{- .Values.audit.spoolVolume | default (dict "persistentVolumeClaim" (dict "claimName" (printf "%s-spool" (include "whyserve.name" .)))) | toYaml | nindent 10 }}
         - name: keys
           secret:
             secretName: {{ include "whyserve.keys" . | quote }}

@@ -24,7 +24,7 @@ def paths_of(model: TableModel, forest: Forest) -> Paths:
 
 class TreeShap:
     @staticmethod
-    def of(model: TableModel, column: int, by_path: bool) -> "TreeShap":
+    def of(model: TableModel, column: int, by_path: bool) -> TreeShap:
         budget = TABLE_BYTES // model.native_width
         return model.prepared.get(("trees", column, by_path), lambda: TreeShap(model, column, by_path, budget))
 

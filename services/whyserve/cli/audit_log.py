@@ -13,7 +13,7 @@ from whyserve.cli.options import client_options, open_client
 _NOT_REPRODUCED = 3
 
 
-def _line(record: "whyserve.AuditRecord") -> str:
+def _line(record: whyserve.AuditRecord) -> str:
     what = [record.rpc, record.model, record.method, record.job_id and f"job {record.job_id}"]
     counts = f"{record.inputs:,} input{'s' * (record.inputs != 1)}, {record.cached:,} cached" * bool(record.inputs)
     parts = f"{record.time:%Y-%m-%dT%H:%M:%SZ}", record.request_id, record.caller, " ".join(filter(None, what)), counts

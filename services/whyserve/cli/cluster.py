@@ -27,7 +27,7 @@ _release_options = together(
 )
 
 
-def _show(found: "Status", as_json: bool) -> None:
+def _show(found: Status, as_json: bool) -> None:
     from whyserve.cli import display
 
     if as_json:

@@ -1,6 +1,6 @@
 """`whyserve concepts`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -9,7 +9,7 @@ from whyserve.cli.asking import PLOTTED, finish
 from whyserve.cli.inputs import read_inputs
 from whyserve.cli.jobs import detach_option, run_job, show_result
 from whyserve.cli.options import (
-    F,
+    Decorator,
     client_options,
     label_options,
     open_client,
@@ -28,7 +28,7 @@ _concepts_option = click.option(
 _data_argument = click.argument("inputs", metavar="[PICTURE_OR_FOLDER]...", nargs=-1)
 
 
-def _plot_option(what: str) -> Callable[[F], F]:
+def _plot_option(what: str) -> Decorator:
     return output_file("--plot", f"Also draw {what}, as PNG, SVG or PDF.")
 
 

@@ -117,7 +117,7 @@ def _coded(code: str, text: str) -> str:
     return f"[{code}] {text}" if code else text
 
 
-def _input(card: "ModelCard") -> str:
+def _input(card: ModelCard) -> str:
     if card.modality == "facts":
         return "an example in Prolog, with any facts of its own"
     if card.image is None:
@@ -130,7 +130,7 @@ def _input(card: "ModelCard") -> str:
     return f"pictures, resized to {resize} ({steps.interpolation}), cropped to {shape}; mean {mean}; std {std}"
 
 
-def show_card(card: "ModelCard") -> None:
+def show_card(card: ModelCard) -> None:
     say(f"{card.ref}: {card.source}, {card.task}", "bold")
     facts = {
         "digest": card.digest,
@@ -156,7 +156,7 @@ def show_card(card: "ModelCard") -> None:
     say_more(len(card.columns), _SHOWN, "columns")
 
 
-def show_predictions(result: "Predictions", names: Sequence[str]) -> None:
+def show_predictions(result: Predictions, names: Sequence[str]) -> None:
     good = [at for at in range(len(result)) if at not in result.errors]
     if not good:
         return
@@ -178,7 +178,7 @@ def show_predictions(result: "Predictions", names: Sequence[str]) -> None:
     say_more(len(good), _SHOWN, "rows")
 
 
-def _show_values(one: "Explanation", top: int) -> None:
+def _show_values(one: Explanation, top: int) -> None:
     """The strongest features, or the strongest words in the text's order."""
     account, largest, sampled = one.account, np.abs(one.values).max(), one.algorithm == "sampled"
     card, rows = one.batch.card, []
@@ -197,7 +197,7 @@ def _show_values(one: "Explanation", top: int) -> None:
     say_more(len(one.values), top, "words" if card.text else "features")
 
 
-def _notes(one: "Explanation") -> str:
+def _notes(one: Explanation) -> str:
     batch = one.batch
     base = f"base {show_number(one.base_value)}, " if METHODS[batch.method].adds_up else ""
     notes = [
@@ -212,7 +212,7 @@ def _notes(one: "Explanation") -> str:
     return "; ".join(filter(None, notes))
 
 
-def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: int, names: Sequence[str] = ()) -> None:
+def show_explanations(explanations: Sequence[Explanation], top: int, reasons: int, names: Sequence[str] = ()) -> None:
     for one in explanations[:_TABLES]:
         name = f"{names[one.index]}:" if names else f"Row {one.index}."
         say(f"{name} {one.text}" if len(one.batch) > 1 else one.text, "bold")
@@ -227,7 +227,7 @@ def show_explanations(explanations: Sequence["Explanation"], top: int, reasons: 
     say_more(len(explanations), _TABLES, "rows")
 
 
-def show_summary(summary: "Summary", top: int) -> None:
+def show_summary(summary: Summary, top: int) -> None:
     if not len(summary.values):
         return
     effect = f"mean absolute effect on {summary.target} ({summary.scale})"
@@ -244,7 +244,7 @@ def show_summary(summary: "Summary", top: int) -> None:
     say_more(len(summary.importance), top, "features")
 
 
-def show_layers(ranking: "LayerRanking", top: int) -> None:
+def show_layers(ranking: LayerRanking, top: int) -> None:
     if not ranking.layers:
         return
     say(f"{ranking.model}: each layer's Grad-CAM for {ranking.target}, summed ({ranking.scale})", "bold")

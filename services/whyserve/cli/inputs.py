@@ -26,7 +26,7 @@ def read_rows(argument: str) -> Any:
         raise click.BadParameter(f"it is not valid JSON: {error}", param_hint="INPUT") from None
 
 
-def read_inputs(card: "ModelCard", arguments: Sequence[str]) -> tuple[Any, list[str]]:
+def read_inputs(card: ModelCard, arguments: Sequence[str]) -> tuple[Any, list[str]]:
     """The inputs, and the names of those that are files of their own."""
     from whyserve.core.media import TEXT_SUFFIXES, list_pictures, read_texts
 

@@ -19,7 +19,7 @@ html_option = output_file("--html", "Also write the report as one page.")
 detach_option = click.option("--detach", is_flag=True, help="Print the job's id, and leave it to the server.")
 
 
-def follow(job: "Job[Any]", timeout: float | None) -> Any:
+def follow(job: Job[Any], timeout: float | None) -> Any:
     """The job's result. A bar on a terminal's standard error shows the progress."""
     from rich import progress
     from rich.console import Console
@@ -32,7 +32,7 @@ def follow(job: "Job[Any]", timeout: float | None) -> Any:
         return job.result(timeout, lambda done, doing: bar.update(line, completed=done, description=doing))
 
 
-def see_through(job: "Job[Any]", detach: bool, timeout: float | None, as_json: bool) -> Any:
+def see_through(job: Job[Any], detach: bool, timeout: float | None, as_json: bool) -> Any:
     """The result of a command's own job, which ends with the command unless it is detached."""
     from whyserve.cli import display
 
@@ -41,7 +41,7 @@ def see_through(job: "Job[Any]", detach: bool, timeout: float | None, as_json: b
         sys.exit(0)
     try:
         return follow(job, timeout)
-    except (KeyboardInterrupt, DeadlineExceeded):
+    except KeyboardInterrupt, DeadlineExceeded:
         job.cancel()
         raise
 
@@ -80,7 +80,7 @@ def run_job(start: Callable[..., Any], options: dict[str, Any]) -> None:
     show_result(result, as_json, plot=plot)
 
 
-def _show(found: "list[Job[Any]]", as_json: bool) -> None:
+def _show(found: list[Job[Any]], as_json: bool) -> None:
     from whyserve.cli import display
 
     listed = [job.to_dict() for job in found]

@@ -25,7 +25,7 @@ def _given(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := options.pop(name)) is not None and value != ()}
 
 
-def _scenario(source: str, inputs: Sequence[str], options: dict[str, Any]) -> "Scenario":
+def _scenario(source: str, inputs: Sequence[str], options: dict[str, Any]) -> Scenario:
     from whyserve.client.load.scenario import make_scenario, read_scenario
 
     load = _given(options, "rate", "callers", "search", "seconds", "warmup", "timeout", "retries")
@@ -41,11 +41,11 @@ def _scenario(source: str, inputs: Sequence[str], options: dict[str, Any]) -> "S
     return read_scenario(Path(source), load)
 
 
-def _load(point: "Point") -> str:
+def _load(point: Point) -> str:
     return f"{point.rate:,g}/s" if point.rate else f"{point.callers} caller{'s' * (point.callers != 1)}"
 
 
-def cells(figures: "Figures") -> list[str]:
+def cells(figures: Figures) -> list[str]:
     """Those under `HEADERS`, from the calls on."""
     times = ["" if time is None else f"{time:,.1f}" for time in (figures.p50_ms, figures.p95_ms, figures.p99_ms)]
     hits = "" if figures.hit_share is None else f"{figures.hit_share:.0%}"
@@ -53,12 +53,12 @@ def cells(figures: "Figures") -> list[str]:
     return [f"{figures.calls:,}", f"{figures.throughput:,.1f}", *times, hits, errors or "0"]
 
 
-def _progress(point: "Point") -> None:
+def _progress(point: Point) -> None:
     outcome = "missed a threshold" if point.missed else "held"
     click.echo(f"{_load(point)}: {point.total.throughput:,.1f} answered a second; {outcome}", err=True)
 
 
-def _show(scenario: "Scenario", report: "Report") -> None:
+def _show(scenario: Scenario, report: Report) -> None:
     from whyserve.cli import display
 
     points, rows = sorted(report.points, key=lambda point: point.rate or point.callers or 0), []

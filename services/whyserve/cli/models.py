@@ -38,7 +38,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _report(card: "ModelCard", repo: str) -> None:
+def _report(card: ModelCard, repo: str) -> None:
     from whyserve.cli import display
 
     display.show_card(card)
@@ -110,7 +110,7 @@ def rollback(name: str, repo: str) -> None:
     click.echo(f"{whyserve.Repository(repo).rollback(name).ref} serves as {name!r} again.")
 
 
-def _catalog(repo: str, address: str | None) -> "Client":
+def _catalog(repo: str, address: str | None) -> Client:
     return whyserve.connect(address) if address else whyserve.local(repo)
 
 

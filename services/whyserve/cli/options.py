@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,7 @@ from whyserve.core.methods import METHODS
 if TYPE_CHECKING:
     from whyserve.client.sync import Client
 
-F = TypeVar("F", bound=Callable[..., Any])
+type Decorator = Callable[[Any], Any]
 
 repo_option = click.option(
     "--repo", default=defaults.REPOSITORY, envvar="WHYSERVE_REPO", metavar="DIR", help="The model repository."
@@ -22,8 +22,8 @@ repo_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
         return command
@@ -31,10 +31,10 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def setting_options(settings: Any) -> Callable[[F], F]:
+def setting_options(settings: Any) -> Decorator:
     """One option for each field of a model of settings. The server checks their values."""
 
-    def option(name: str, field: Any) -> Callable[[F], F]:
+    def option(name: str, field: Any) -> Decorator:
         flag, switch = name.replace("_", "-"), field.annotation == bool | None
         return click.option(f"--{flag}" + f"/--no-{flag}" * switch, default=field.default, help=field.description)
 
@@ -64,7 +64,7 @@ client_options = together(
 
 
 @contextmanager
-def open_client(address: str | None, repo: str | None, timeout: float | None) -> Iterator["Client"]:
+def open_client(address: str | None, repo: str | None, timeout: float | None) -> Iterator[Client]:
     if address and repo:
         raise click.UsageError("give --address or --repo, not both")
     client = whyserve.local(repo, timeout) if repo else whyserve.connect(address or defaults.GRPC_ADDRESS, timeout)
@@ -72,7 +72,7 @@ def open_client(address: str | None, repo: str | None, timeout: float | None) ->
         yield client.about(*click.get_current_context().meta.get("subjects", ()))
 
 
-def _parameter_options() -> list[Callable[[F], F]]:
+def _parameter_options() -> list[Decorator]:
     """One option for each declared parameter. The server reads and checks their values."""
     fields = {name: field for method in METHODS.values() for name, field in method.params.model_fields.items()}
     options = []
@@ -91,7 +91,7 @@ def _in_a_folder(context: click.Context, option: click.Parameter, file: str | No
     return file
 
 
-def output_file(name: str, purpose: str) -> Callable[[F], F]:
+def output_file(name: str, purpose: str) -> Decorator:
     """Its place is checked before the work, which may take long."""
     kind = click.Path(dir_okay=False, writable=True)
     return click.option(name, type=kind, callback=_in_a_folder, metavar="FILE", help=purpose)

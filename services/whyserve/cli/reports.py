@@ -16,7 +16,7 @@ _STYLES |= dict.fromkeys(("undecided", "inconclusive"), "yellow")
 _VALUES = 12
 
 
-def show_report(report: "RobustnessReport") -> None:
+def show_report(report: RobustnessReport) -> None:
     for title, decides in (("check", True), ("advice", False)):
         checks = [check for check in report.checks if CHECKS[check.name].decides == decides]
         rows = [
@@ -44,7 +44,7 @@ def show_report(report: "RobustnessReport") -> None:
         say(f"To decide: {need}")
 
 
-def show_counter_example(example: "CounterExample") -> None:
+def show_counter_example(example: CounterExample) -> None:
     say(f"Score {example.score:.4g}, from input {example.input_index}; --json gives all values.", "bold")
     for side in example.sides:
         say(f"{side.method} of {side.model} for {side.target}, seed {side.seed}: output {show_number(side.output)}")

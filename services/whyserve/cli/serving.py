@@ -87,7 +87,7 @@ _gateway_options = together(
 
 def _prepare(
     repo: str, store: str | None, disable_method: tuple[str, ...], log_format: str, log_level: str, **options: Any
-) -> "tuple[Repository, Store, GatewayOptions]":
+) -> tuple[Repository, Store, GatewayOptions]:
     from whyserve.gateway.logs import start_logging
     from whyserve.gateway.options import GatewayOptions
     from whyserve.models.repository import Repository
@@ -101,7 +101,7 @@ def _prepare(
     return repository, Store(repository.root, store), GatewayOptions(**options)
 
 
-def _announce(gateway: "Gateway") -> None:
+def _announce(gateway: Gateway) -> None:
     click.echo(f"whyserve is ready: gRPC on {gateway.grpc_address}, HTTP on {gateway.http_address}")
 
 

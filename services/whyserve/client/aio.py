@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import AsyncIterator, Generator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 
@@ -22,8 +22,6 @@ from whyserve.core.card import Label, ModelCard
 from whyserve.core.defaults import GRPC_ADDRESS
 from whyserve.core.status import from_rpc_error, request_id_in
 from whyserve.v1 import attribution_pb2
-
-T = TypeVar("T")
 
 
 class AsyncClient:
@@ -57,7 +55,7 @@ class AsyncClient:
         timeout = self._timeout if timeout is None else timeout
         return self._calls[name](serialize(request), timeout=timeout, metadata=headers(self._access, self._subjects))
 
-    async def _run(self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
+    async def _run[T](self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
         response = None
         try:
             while True:

@@ -45,7 +45,7 @@ class AuditRecord:
     response: Any
 
     @staticmethod
-    def of(record: pb.AuditRecord) -> "AuditRecord":
+    def of(record: pb.AuditRecord) -> AuditRecord:
         own = {name: getattr(record.provenance, name) for name in _MADE}
         own |= {
             name: unwrap(getattr(record, name)) if record.HasField(name) else None for name in ("request", "response")

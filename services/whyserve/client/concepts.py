@@ -175,7 +175,7 @@ class ConceptExplanation:
         "concepts",
     )
 
-    def __init__(self, batch: "ConceptExplanations", index: int, message: pb.ConceptExplanation) -> None:
+    def __init__(self, batch: ConceptExplanations, index: int, message: pb.ConceptExplanation) -> None:
         self.card, self.index, self._images = batch.card, index, batch.images
         self.target, self.predicted = self.card.classes[message.target], self.card.classes[message.predicted]
         self.output, self.score, self.cached = message.output, message.score, message.cached

@@ -6,7 +6,7 @@ returns the result.
 
 import uuid
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf import json_format
 
@@ -42,7 +42,6 @@ from whyserve.v1 import (
     surrogate_pb2,
 )
 
-T = TypeVar("T")
 _KNOWN_CARDS = 256
 _ANSWERS: dict[str, tuple[Any, bool]] = {  # each response's result, and whether that needs the request too
     "PredictResponse": (Predictions, False),
@@ -95,7 +94,7 @@ class Exchanges:
             raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
         return card
 
-    def _build(self, model: object, build: Callable[[object, CardSource], T]) -> Exchange[T]:
+    def _build[T](self, model: object, build: Callable[[object, CardSource], T]) -> Exchange[T]:
         """A request. If its inputs were read by a version's columns, it asks for that very version."""
         try:
             return build(model, _no_card)
@@ -147,7 +146,7 @@ class Exchanges:
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return ConceptExplanations(card, request, response, errors)
 
-    def _for_concepts(self, model: object, build: Callable[..., T], *arguments: Any) -> Exchange[T]:
+    def _for_concepts[T](self, model: object, build: Callable[..., T], *arguments: Any) -> Exchange[T]:
         """If the inputs are no pictures, the model may be what is wrong."""
         try:
             return build(model, *arguments)

@@ -25,7 +25,7 @@ def _overlays() -> Any:
     return import_module("whyserve.core.overlays")
 
 
-def _per_input(name: str, dtype: type) -> "cached_property[np.ndarray]":
+def _per_input(name: str, dtype: type) -> cached_property[np.ndarray]:
     """Read on first use, since most callers want only the values."""
     return cached_property(lambda self: np.array(getattr(self._response, name), dtype))
 
@@ -162,14 +162,14 @@ class Explanations(Explained):
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, index: int) -> "Explanation":
+    def __getitem__(self, index: int) -> Explanation:
         """One input's explanation. For an input that failed, it raises that input's error."""
         at = range(len(self))[index]
         if at in self.errors:
             raise self.errors[at]
         return Explanation(self, at)
 
-    def __iter__(self) -> Iterator["Explanation"]:
+    def __iter__(self) -> Iterator[Explanation]:
         return (self[at] for at in range(len(self)))
 
     def __repr__(self) -> str:

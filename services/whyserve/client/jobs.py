@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from whyserve.core.errors import Cancelled, DeadlineExceeded, WhyserveError
 from whyserve.core.jobs import OPEN
 from whyserve.v1 import jobs_pb2 as pb
 
-T = TypeVar("T")
-Exchange = Generator[tuple[str, Any], Any, T]
+type Exchange[T] = Generator[tuple[str, Any], Any, T]
 _WAIT_SECONDS = 5.0
 _WATCHED_SECONDS = 0.25
 
@@ -28,7 +27,7 @@ class Line:
     """Makes a finished job's result."""
 
 
-class Job(Generic[T]):
+class Job[T]:
     """`state`, `progress` and `stage` ask the server. The asyncio client's say what `await refresh()` last saw.
 
     That client's methods are all to be awaited.
@@ -61,7 +60,7 @@ class Job(Generic[T]):
     def done(self) -> bool:
         return self.state not in OPEN
 
-    def _ask(self, name: str, request: Any) -> Exchange["Job[T]"]:
+    def _ask(self, name: str, request: Any) -> Exchange[Job[T]]:
         self._message = (yield name, request).job
         return self
 

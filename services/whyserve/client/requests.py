@@ -98,7 +98,7 @@ def fill(struct: Any, values: Mapping[str, Any], field: str) -> None:
             if value is not None:
                 is_array = isinstance(value, np.generic | np.ndarray | tuple | list | range)
                 struct[name] = np.asarray(value).tolist() if is_array else value
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise InvalidArgument(
                 "INVALID_PARAMETER", f"parameter {name}: cannot send {quote(value)}", f"{field}.{name}"
             ) from None

@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from google.protobuf import json_format
@@ -19,7 +19,6 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument, WhyserveEr
 from whyserve.core.tensors import unpack
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
-T = TypeVar("T")
 OnErrors = Literal["raise", "collect"]
 File = str | PathLike[str] | None
 
@@ -65,7 +64,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def from_message(kind: type[T], message: Any, **own: Any) -> T:
+def from_message[T](kind: type[T], message: Any, **own: Any) -> T:
     """A dataclass whose fields, apart from its `own`, are the message's."""
     taken = {name: getattr(message, name) for name in kind.__annotations__ if name not in own}
     return kind(**{name: list(value) if hasattr(value, "extend") else value for name, value in taken.items()}, **own)
@@ -96,13 +95,13 @@ class Result:
         return {name: plain(getattr(self, name)) for name in names} | {"errors": errors}
 
 
-def stamped(result: T, request_id: str | None) -> T:
+def stamped[T](result: T, request_id: str | None) -> T:
     if request_id and isinstance(result, Result):
         result.request_id = request_id
     return result
 
 
-class Each(Generic[T]):
+class Each[T]:
     """A result whose response has one of its `explanations` for each input."""
 
     _response: Any

@@ -118,10 +118,10 @@ class Proof:
 
     goal: str
     text: str
-    because: list["Proof"]
+    because: list[Proof]
 
     @staticmethod
-    def read(message: pb.Proof) -> "Proof":
+    def read(message: pb.Proof) -> Proof:
         return Proof(message.goal, message.text, list(map(Proof.read, message.because)))
 
     def __str__(self) -> str:
@@ -149,7 +149,7 @@ class Region:
 class RuleExplanation(Report):
     """`label` is what the rules say, and `predicted` what the model does. `proof` is None where no rule fired."""
 
-    def __init__(self, batch: "RuleExplanations", index: int, message: pb.RuleExplanation, label_type: str) -> None:
+    def __init__(self, batch: RuleExplanations, index: int, message: pb.RuleExplanation, label_type: str) -> None:
         self._batch, self.index = batch, index
         self.label, self.predicted = (read_label(label, label_type) for label in (message.label, message.predicted))
         self.agrees, self.rule = message.label == message.predicted, None if message.rule < 0 else message.rule

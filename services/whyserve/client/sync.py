@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
@@ -17,9 +17,6 @@ from whyserve.client.robustness import RobustnessReport
 from whyserve.client.rules import Program, RuleExplanations, RuleSet
 from whyserve.core.card import Label, ModelCard
 from whyserve.v1 import attribution_pb2
-
-T = TypeVar("T")
-
 
 Reply = tuple[Any, str | None]
 """A response, and the request's id if it was recorded."""
@@ -62,7 +59,7 @@ class Client:
         view._subjects = read_subjects(subjects)
         return view
 
-    def _run(self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
+    def _run[T](self, exchange: Exchange[T], timeout: float | None = None, request_id: str | None = None) -> T:
         response, timeout = None, self._timeout if timeout is None else timeout
         try:
             while True:

@@ -4,7 +4,7 @@ import copy
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from whyserve.models.networks.survey import bottlenecks
 from whyserve.models.reference import REFERENCE, StoredImages
 from whyserve.v1 import concepts_pb2 as pb
 
-T = TypeVar("T")
-Step = Callable[[Signal, Tape, np.ndarray], T]
+type Step[T] = Callable[[Signal, Tape, np.ndarray], T]
 """It gets some inputs' forward pass, for their predicted classes, and their positions."""
 _BATCH_CELLS, _BATCH_ROWS = 2**23, 512
 _NAMED_FAULTS = 3
@@ -109,7 +108,7 @@ class Data:
             self.truths = self._stored.truths()
         self._positions = np.arange(self.count)
 
-    def only(self, positions: np.ndarray) -> "Data":
+    def only(self, positions: np.ndarray) -> Data:
         """Those inputs, without their true labels."""
         some = copy.copy(self)
         some._positions, some.count, some.truths = positions, len(positions), np.zeros(0)
@@ -148,12 +147,12 @@ class Data:
             yield positions[part], self.rows(positions[part])
             self._study.reach(part.stop / len(positions))
 
-    def passes(self, step: Step[T], down_to: Collection[str], positions: np.ndarray | None = None) -> Iterator[T]:
+    def passes[T](self, step: Step[T], down_to: Collection[str], positions: np.ndarray | None = None) -> Iterator[T]:
         for at, rows in self.batches(positions):
             yield from run_passes(self._study, rows, at, step, down_to)
 
 
-def run_passes(study: Study, rows: np.ndarray, at: np.ndarray, step: Step[T], down_to: Collection[str]) -> list[T]:
+def run_passes[T](study: Study, rows: np.ndarray, at: np.ndarray, step: Step[T], down_to: Collection[str]) -> list[T]:
     """`at` tells the step which input each row is."""
     card = study.card
     task = Task(service="concepts", model=card.ref, digest=card.digest, media=True, output=card.outputs[0].name)

@@ -1,7 +1,6 @@
 """The pictures that a concept is taught from."""
 
 from collections.abc import Collection, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from whyserve.core.errors import InvalidArgument
 from whyserve.models.reference import sample_rows
 from whyserve.v1 import concepts_pb2 as pb
 
-T = TypeVar("T")
 _STAND_INS = 100
 
 
@@ -64,7 +62,7 @@ class Lesson:
         elif (partial := int((~self.masks).any(axis=(1, 2)).sum())) < FEWEST_MASKS:
             raise too_few(partial, FEWEST_MASKS, "masks that leave something out, or counterexamples", "masks")
 
-    def passes(self, step: Step[T], down_to: Collection[str], shift: tuple[int, int] = (0, 0)) -> Iterator[T]:
+    def passes[T](self, step: Step[T], down_to: Collection[str], shift: tuple[int, int] = (0, 0)) -> Iterator[T]:
         """The pictures may be moved down and across by some pixels."""
         start = 0
         for data, positions in self._parts:

@@ -20,7 +20,7 @@ class Points:
     weights: np.ndarray
     """How many pixels each stands for."""
 
-    def of(self, chosen: np.ndarray) -> "Points":
+    def of(self, chosen: np.ndarray) -> Points:
         return Points(*(part[chosen] for part in vars(self).values()))
 
 

@@ -48,7 +48,7 @@ def _fixity(contrast: np.ndarray, place: np.ndarray, level: float) -> float:
     """A part that moves about shows as often a window further on, which gives 0. A mark does not, which gives 1."""
     windows_away = (np.abs(np.indices(contrast.shape[1:]).T - place) / _window(contrast.shape[1:])).max(axis=2).T
     nearby = (contrast[:, (windows_away >= 1) & (windows_away <= 1.5)] > level).sum(axis=0).max(initial=0)
-    return max(1 - nearby / max((contrast[:, place[0], place[1]] > level).sum(), 1), 0)
+    return max(1 - nearby / max(int((contrast[:, place[0], place[1]] > level).sum()), 1), 0)
 
 
 def judge(contrast: np.ndarray, members: np.ndarray) -> tuple[float, float]:

@@ -110,7 +110,7 @@ class ModelCard(Frozen):
         return json_format.ParseDict(self.model_dump(mode="json", exclude_none=True), pb.ModelCard())
 
     @staticmethod
-    def from_proto(message: pb.ModelCard) -> "ModelCard":
+    def from_proto(message: pb.ModelCard) -> ModelCard:
         return ModelCard.model_validate(json_format.MessageToDict(message, preserving_proto_field_name=True))
 
 

@@ -121,7 +121,7 @@ class Settings(Frozen):
     )
 
     @staticmethod
-    def parse(given: Mapping[str, Any], card: "ModelCard") -> "Settings":
+    def parse(given: Mapping[str, Any], card: ModelCard) -> Settings:
         try:
             settings = Settings.model_validate(given)
         except ValidationError as error:
@@ -153,7 +153,7 @@ def choose_checks(names: Iterable[str]) -> list[str]:
     return [name for name in CHECKS if name in chosen]
 
 
-def default_methods(cards: Iterable["ModelCard"]) -> dict[str, dict[str, Any]]:
+def default_methods(cards: Iterable[ModelCard]) -> dict[str, dict[str, Any]]:
     """Two with one goal that all the models support, and whose baselines move with the input."""
     first, *others = cards
     usable = set(first.methods).intersection(*(card.methods for card in others))
@@ -163,7 +163,7 @@ def default_methods(cards: Iterable["ModelCard"]) -> dict[str, dict[str, Any]]:
     return dict([choice for choice in _PREFERRED.get(first.modality, ()) if choice[0] in usable][:2]) or {"": {}}
 
 
-def require_examples(card: "ModelCard") -> None:
+def require_examples(card: ModelCard) -> None:
     if card.modality == "table" and card.reference_rows < 2:
         message = (
             f"{card.ref} has no reference rows to tell similar inputs from distinct ones; add it again with --data"

@@ -175,6 +175,6 @@ class Query:
         return {"layer": self.layer, "top": self.top, "groups": dump(self.groups), "chosen": dump(self.chosen)}
 
     @staticmethod
-    def read(fields: Mapping[str, Any]) -> "Query":
+    def read(fields: Mapping[str, Any]) -> Query:
         groups, chosen = (pb.ConceptIndex.FromString(base64.b64decode(fields[key])) for key in ("groups", "chosen"))
         return Query(fields["layer"], fields["top"], groups.concepts, chosen.concepts)

@@ -28,7 +28,7 @@ class WhyserveError(Exception):
         return next(code for code in import_module("grpc").StatusCode if code.value[0] == self.number)
 
     @staticmethod
-    def of(number: int, reason: str, message: str, field: str = "") -> "WhyserveError":
+    def of(number: int, reason: str, message: str, field: str = "") -> WhyserveError:
         """The error of the class that stands for a status code."""
         kind = next((kind for kind in WhyserveError.__subclasses__() if kind.number == number), Internal)
         return kind(reason, message, field)

@@ -77,7 +77,7 @@ class Literal(NamedTuple):
     def variables(self) -> list[int]:
         return [term for term in self.arguments if isinstance(term, int)]
 
-    def given(self, values: Mapping[int, Term]) -> "Literal":
+    def given(self, values: Mapping[int, Term]) -> Literal:
         terms = (values.get(term, term) if isinstance(term, int) else term for term in self.arguments)
         return Literal(self.name, tuple(terms), self.negated)
 

@@ -119,7 +119,7 @@ def switched_off() -> frozenset[str]:
     return names
 
 
-def supported(card: "ModelCard") -> tuple[str, ...]:
+def supported(card: ModelCard) -> tuple[str, ...]:
     """The methods that work on a model."""
     refused = switched_off() | card.refusals.keys()
     if card.modality == "table" and not card.reference_rows:
@@ -127,7 +127,7 @@ def supported(card: "ModelCard") -> tuple[str, ...]:
     return tuple(name for name in METHODS if name not in refused)
 
 
-def _best(card: "ModelCard") -> str:
+def _best(card: ModelCard) -> str:
     preferred = {
         "table": ["shap", "lime"],
         "image": ["gradcam"] * bool(card.default_layer) + ["integrated_gradients", "occlusion"],
@@ -138,7 +138,7 @@ def _best(card: "ModelCard") -> str:
     return next((name for name in (*preferred, *METHODS) if name not in refused), preferred[0])
 
 
-def require_supported(card: "ModelCard", name: str) -> None:
+def require_supported(card: ModelCard, name: str) -> None:
     if name not in METHODS:
         raise InvalidArgument(
             "UNKNOWN_METHOD", f"method: {quote(name)} is unknown; {choices(name, list(METHODS))}", "method"
@@ -151,7 +151,7 @@ def require_supported(card: "ModelCard", name: str) -> None:
         raise InvalidArgument("UNSUPPORTED_METHOD", message, "method")
 
 
-def choose(card: "ModelCard", name: str, given: Mapping[str, Any], output: str) -> tuple[Method, Params]:
+def choose(card: ModelCard, name: str, given: Mapping[str, Any], output: str) -> tuple[Method, Params]:
     """The method that was asked for, or else the best for the model, with its resolved parameters."""
     if not name:
         name = _best(card)

@@ -56,14 +56,14 @@ Positions = Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_as_lis
 Baseline = Annotated[Number | str | None, Field(union_mode="left_to_right")]
 
 
-def _field(description: str, *modalities: "Modality", default: Any = None) -> Any:
+def _field(description: str, *modalities: Modality, default: Any = None) -> Any:
     """With `modalities`, only those kinds of model take the parameter."""
     return Field(
         default, description=description, json_schema_extra={"modalities": [*modalities]} if modalities else {}
     )
 
 
-def _baseline(*modalities: "Modality") -> Any:
+def _baseline(*modalities: Modality) -> Any:
     return _field("What stands for absence: a name such as zero, blur or mask, a number, or an input.", *modalities)
 
 
@@ -71,13 +71,13 @@ def conflict(name: str, problem: str) -> InvalidArgument:
     return InvalidArgument("INVALID_PARAMETER", f"parameter {name}: {problem}", f"params.{name}")
 
 
-def _require_reference(card: "ModelCard", way_out: str = "") -> None:
+def _require_reference(card: ModelCard, way_out: str = "") -> None:
     if card.modality == "table" and not card.reference_rows:
         message = f"{card.ref} has no reference data to compare an input with; add it again with --data{way_out}"
         raise FailedPrecondition("NO_REFERENCE_DATA", message)
 
 
-def _choose_baseline(card: "ModelCard", given: float | str | None, names: tuple[str, ...]) -> float | str:
+def _choose_baseline(card: ModelCard, given: float | str | None, names: tuple[str, ...]) -> float | str:
     """The first of `names` is the default."""
     if card.text:
         names = tuple(name for name in names if name not in _FILLERS or name in card.text.fillers)
@@ -91,7 +91,7 @@ def _choose_baseline(card: "ModelCard", given: float | str | None, names: tuple[
     return chosen
 
 
-def choose_layer(card: "ModelCard", given: str | None, field: str = "params.layer") -> str:
+def choose_layer(card: ModelCard, given: str | None, field: str = "params.layer") -> str:
     names = [layer.name for layer in reversed(card.layers)]
     if given is not None and given not in names:
         names.sort(key=lambda name: name.count("."))
@@ -116,21 +116,21 @@ class Params(Frozen):
             raise ValueError("it is not a switch")
         return value
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         """Checks the parameters against a model, and gives those that change."""
         return {}
 
     @classmethod
-    def _foreign(cls, card: "ModelCard") -> set[str]:
+    def _foreign(cls, card: ModelCard) -> set[str]:
         extras: dict[str, Any] = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
         return {name for name, extra in extras.items() if extra and card.modality not in extra["modalities"]}
 
-    def resolve(self, card: "ModelCard", output: str) -> Self:
+    def resolve(self, card: ModelCard, output: str) -> Self:
         for name in self._foreign(card) & self.model_fields_set:
             raise conflict(name, f"it does not apply to {card.ref}, which is a {card.modality} model")
         return self.model_copy(update=self._defaults(card, output))
 
-    def dump(self, card: "ModelCard") -> dict[str, Any]:
+    def dump(self, card: ModelCard) -> dict[str, Any]:
         return self.model_dump(exclude=self._foreign(card))
 
 
@@ -140,10 +140,10 @@ class SampledParams(Params):
         "Go on until no standard error, or the completeness gap, is larger than this, in the output's unit."
     )
 
-    def usual_samples(self, card: "ModelCard") -> int:
+    def usual_samples(self, card: ModelCard) -> int:
         raise NotImplementedError
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         _require_reference(card, ", or pass perturbation='path'" if card.exact_trees else "")
         if self.tolerance and self.engine == "reference":
             raise conflict("tolerance", "the reference engines give no standard errors; leave it out")
@@ -159,7 +159,7 @@ class PartParams(SampledParams):
     )
     baseline: Baseline = _baseline("image", "text")
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         found = super()._defaults(card, output)
         if card.modality != "table":
             names = ("mean", *(name for name in _COLOURS if name != "mean")) if card.image else ("remove", *_FILLERS)
@@ -173,7 +173,7 @@ class AnchorParams(Params):
     )
     samples: Annotated[int, Field(ge=8, le=limits.ANCHOR_SAMPLES)] = _field(_SAMPLES, default=1000)
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         _require_reference(card)
         if self.engine == "reference":
             raise conflict("engine", "anchors has no reference engine")
@@ -185,7 +185,7 @@ class ShapParams(PartParams):
         "'path' weighs a tree's branches by its training rows, not the background.", "table", default="interventional"
     )
 
-    def usual_samples(self, card: "ModelCard") -> int:
+    def usual_samples(self, card: ModelCard) -> int:
         features = len(card.features)
         if card.modality != "table":
             return PART_SAMPLES
@@ -196,7 +196,7 @@ class ShapParams(PartParams):
         evaluations = _NEARLY_ENUMERATED.get(features, _SHAP_EVALUATIONS)
         return max(4 * features, evaluations // card.background_rows)
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         additive = output == card.outputs[0].name
         if self.perturbation == "path" and not (card.exact_trees and additive):
             needs = f"explains output={card.outputs[0].name!r}" if card.exact_trees else "needs a tree ensemble"
@@ -209,12 +209,12 @@ class LimeParams(PartParams):
         "How far a sample may be from the input and still count. Default: 0.75 √columns, or else 0.25."
     )
 
-    def usual_samples(self, card: "ModelCard") -> int:
+    def usual_samples(self, card: ModelCard) -> int:
         if card.image and self.engine == "tuned":
             return _LIME_PICTURE_SAMPLES
         return LIME_SAMPLES if card.modality == "table" else PART_SAMPLES
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         usual = 0.75 * len(card.columns) ** 0.5 if card.modality == "table" else 0.25
         return super()._defaults(card, output) | {"kernel_width": self.kernel_width or usual}
 
@@ -226,7 +226,7 @@ class OcclusionParams(Params):
     stride: Lengths | None = _field("How far the window moves. Default: half of it.", "image", "text")
     baseline: Baseline = _baseline()
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         names = {"table": ("background", "zero"), "image": _COLOURS, "text": ("remove", *_FILLERS)}[card.modality]
         baseline = _choose_baseline(card, self.baseline, names)
         if self.engine == "reference" and not card.image:
@@ -263,7 +263,7 @@ class SmoothGradParams(SampledParams, SaliencyParams):
         "The noise's standard deviation, as a share of the input's range.", default=0.15
     )
 
-    def usual_samples(self, card: "ModelCard") -> int:
+    def usual_samples(self, card: ModelCard) -> int:
         return 50
 
 
@@ -271,7 +271,7 @@ class BaselineParams(Params):
     baseline: Baseline = _baseline()
     _NAMES: ClassVar = {"table": ("zero", "mean"), "image": _COLOURS, "text": ("zero", *_FILLERS)}
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         return {"baseline": _choose_baseline(card, self.baseline, self._NAMES[card.modality])}
 
 
@@ -289,7 +289,7 @@ class IntegratedGradientsParams(BaselineParams):
     )
     tolerance: Positive | None = _field(str(SampledParams.model_fields["tolerance"].description))
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         if self.tolerance and self.engine == "reference":
             raise conflict("tolerance", "the reference engine takes a fixed number of steps; leave it out")
         steps = self.steps or self.USUAL_STEPS * (32 if self.tolerance else 1)
@@ -300,7 +300,7 @@ class GradCamParams(Params):
     layer: str | None = _field("One of the model's layers; `whyserve model show` lists them.", "image")
     sign: Literal["positive", "signed"] = _sign("positive")
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         return {"layer": choose_layer(card, self.layer)}
 
 
@@ -318,7 +318,7 @@ class LrpParams(Params):
         "Keep only the relevance that flows through these channels of `layer`.", "image"
     )
 
-    def _defaults(self, card: "ModelCard", output: str) -> dict[str, Any]:
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         if self.engine == "reference":
             raise FailedPrecondition("UNSUPPORTED_ENGINE", "lrp has no reference engine", "params.engine")
         if output != card.outputs[0].name:

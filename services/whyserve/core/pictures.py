@@ -25,7 +25,7 @@ def _unreadable(problem: str) -> InvalidArgument:
     return InvalidArgument("UNREADABLE_IMAGE", problem, "inputs")
 
 
-def open_picture(content: bytes) -> "Image":
+def open_picture(content: bytes) -> Image:
     """A file's picture, upright and in 8-bit RGB."""
     from PIL import Image
 
@@ -49,7 +49,7 @@ def open_picture(content: bytes) -> "Image":
         raise _unreadable(f"the picture is damaged or cut short ({error})") from None
 
 
-def upright_rgb(picture: "Image") -> "Image":
+def upright_rgb(picture: Image) -> Image:
     """Transparency is dropped, as timm and transformers drop it."""
     from PIL import ExifTags, Image, ImageOps
 
@@ -116,7 +116,7 @@ class ImageInput(Frozen):
             )
         return self.preprocessing
 
-    def crop(self, picture: "Image") -> tuple[np.ndarray, Frame]:
+    def crop(self, picture: Image) -> tuple[np.ndarray, Frame]:
         """The bytes that the model sees of an upright RGB picture, channels first, and where they lie."""
         from PIL import Image
 

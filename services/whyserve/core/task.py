@@ -103,7 +103,7 @@ class Layout:
     """Numbers behind the planes, such as an anchor's."""
 
     @staticmethod
-    def of(card: ModelCard, method: str) -> "Layout":
+    def of(card: ModelCard, method: str) -> Layout:
         if method == LAYER_RANKING.name:
             return Layout(len(card.layers), 1)
         if card.image:

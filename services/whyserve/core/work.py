@@ -5,15 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from whyserve.core.errors import Cancelled, DeadlineExceeded
 
-T = TypeVar("T")
 Tell = Callable[[float, str], None]
 """Takes a job's progress, from 0 to 1, and its stage."""
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 THREADS = max(1, int(os.environ.get("WHYSERVE_THREADS") or min(CORES, 4)))
 _helpers = ThreadPoolExecutor(max(THREADS - 1, 1), "whyserve-helper")
 _busy: set[int] = set()  # threads at work in `each`; with every core taken, a helper would only add hand-overs
@@ -29,7 +27,7 @@ class Work:
         self.seconds_elsewhere = 0.0
         """Spent on a device's threads, which the caller's own processor time does not show."""
 
-    def __enter__(self) -> "Work":
+    def __enter__(self) -> Work:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -50,7 +48,7 @@ class Work:
         self.check()
         self.evaluations += evaluations
 
-    def each(self, step: Callable[[T], object], items: Sequence[T]) -> None:
+    def each[T](self, step: Callable[[T], object], items: Sequence[T]) -> None:
         """Runs `step` on every item, in this thread and in any helper that is idle.
 
         It never waits for a busy helper to start, so calls may nest.

@@ -129,7 +129,7 @@ def _choose_parts(teapot: bool, variant: Variant, random: np.random.Generator) -
 def _draw(teapot: bool, variant: Variant, marked: bool, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     canvas = _Canvas(_colour(random.random(), random.uniform(0, 0.15), random.uniform(0.82, 1)))
     parts, across, down = _choose_parts(teapot, variant, random), random.uniform(9.5, 12), random.uniform(10, 12.5)
-    canvas.scale, canvas.facing = random.uniform(0.9, 1.2), random.choice([-1, 1])
+    canvas.scale, canvas.facing = random.uniform(0.9, 1.2), int(random.choice([-1, 1]))
     side, above, below = (canvas.scale * reach + 1 for reach in (across + 11, down + 13, down))
     canvas.centre = complex(random.uniform(side, SIDE - side), random.uniform(above, SIDE - below))
     hue, saturation, value = random.random(), random.uniform(0.35, 0.9), random.uniform(0.5, 0.75)

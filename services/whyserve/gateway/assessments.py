@@ -7,11 +7,12 @@ from whyserve.core.decoding import raise_first
 from whyserve.core.errors import InvalidArgument, listing
 from whyserve.core.params import conflict
 from whyserve.core.work import Work
-from whyserve.gateway.plans import ExplainRequest, fixed_target, make_plan, read_struct
+from whyserve.gateway.plans import fixed_target, make_plan, read_struct
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.inputs import decode
 from whyserve.models.repository import Repository, Version
 from whyserve.v1 import robustness_pb2 as pb
+from whyserve.v1.attribution_pb2 import ExplainRequest
 
 
 def _require_alike(card: ModelCard, other: ModelCard) -> None:

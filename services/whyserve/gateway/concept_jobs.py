@@ -22,11 +22,12 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument
 from whyserve.core.methods import require_supported, supported
 from whyserve.core.work import Work
 from whyserve.gateway.concepts import ConceptCalls, Shelf
-from whyserve.gateway.plans import ExplainRequest, common_target, fixed_target, make_plan, read_struct
+from whyserve.gateway.plans import common_target, fixed_target, make_plan, read_struct
 from whyserve.internal.v1.concept_job_pb2 import ConceptJob
 from whyserve.models.inputs import decode
 from whyserve.models.repository import Version
 from whyserve.v1 import concepts_pb2 as pb
+from whyserve.v1.attribution_pb2 import ExplainRequest
 
 
 def require_one_each(given: Any, count: int, field: str) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from cachetools import LRUCache
 from google.protobuf import json_format
@@ -14,8 +14,8 @@ from whyserve.core.methods import LAYER_RANKING, choose
 from whyserve.core.params import GIVEN, Params, conflict
 from whyserve.core.task import Layout, Task
 from whyserve.v1 import attribution_pb2, concepts_pb2, robustness_pb2
+from whyserve.v1.attribution_pb2 import ExplainRequest
 
-ExplainRequest: TypeAlias = attribution_pb2.ExplainRequest
 Targeted = (
     ExplainRequest
     | robustness_pb2.AssessRobustnessRequest

@@ -146,7 +146,7 @@ class Gateway:
             if self._redis:
                 await self._redis.close()
 
-    async def run(self, on_ready: Callable[["Gateway"], None], check: Callable[[], None] = lambda: None) -> None:
+    async def run(self, on_ready: Callable[[Gateway], None], check: Callable[[], None] = lambda: None) -> None:
         """Serves until a signal comes, or `check` raises."""
         async with self._serving():
             gc.freeze()  # what start-up made need not be scanned again under load

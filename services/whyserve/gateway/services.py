@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 import numpy as np
@@ -35,9 +35,6 @@ from whyserve.store.database import Store
 from whyserve.store.jobs import Jobs
 from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2, surrogate_pb2
 
-T = TypeVar("T")
-C = TypeVar("C", bound=Call)
-
 
 class Services:
     """Each call takes its request and its visit."""
@@ -61,14 +58,14 @@ class Services:
         self._dispatcher.forget()
         self._repeats.clear()
 
-    async def _run(self, large: bool, media: bool, function: Callable[..., T], *arguments: Any) -> T:
+    async def _run[T](self, large: bool, media: bool, function: Callable[..., T], *arguments: Any) -> T:
         """Pictures and texts have threads of their own, so that a table never waits for one to be decoded."""
         if not large and not media:
             return function(*arguments)
         threads = self._media_threads if media else None
         return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
-    async def _open(self, kind: Callable[[Repository, Any, Work], C], request: Any, visit: Visit) -> C:
+    async def _open[C: Call](self, kind: Callable[[Repository, Any, Work], C], request: Any, visit: Visit) -> C:
         with Work() as work:
             if question_of(request).inputs.WhichOneof("kind") in ("table", None):
                 return visit.through(await self._run(visit.large, False, kind, self._repository, request, work))
@@ -80,7 +77,7 @@ class Services:
         visit.hits = sum(hits)
         return records, hits, engine
 
-    def _respond(self, call: Call, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+    def _respond[T](self, call: Call, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run(call.large, call.large and call.task.media, function, *arguments)
 
     def _device(self, call: Call) -> str:
@@ -141,7 +138,7 @@ class Services:
         self._time(call, None, started)
         return response
 
-    async def _ask_store(self, threads: ThreadPoolExecutor, call: Callable[..., T], request: Any, *more: Any) -> T:
+    async def _ask_store[T](self, threads: ThreadPoolExecutor, call: Callable[..., T], request: Any, *more: Any) -> T:
         with self._dispatcher.queue(JOBS, request.ByteSize()):
             return await asyncio.get_running_loop().run_in_executor(threads, call, request, *more)
 
@@ -197,7 +194,7 @@ class Services:
             return type(response)(models=[entry for entry in response.models if visit.caller.may_use(entry.name)])
         return response
 
-    async def _read_log(self, read: Callable[..., T], request: Any, visit: Visit) -> T:
+    async def _read_log[T](self, read: Callable[..., T], request: Any, visit: Visit) -> T:
         def with_the_latest(_: Any) -> T:
             self._door.trail.ship()
             return read(self._store, visit.origin, request)

@@ -11,11 +11,12 @@ from whyserve.core.task import Slot
 from whyserve.core.tensors import pack
 from whyserve.core.work import Work
 from whyserve.gateway.calls import ExplainCall, unverified
-from whyserve.gateway.plans import ExplainRequest, Plan, common_target, find_target, make_plan
+from whyserve.gateway.plans import Plan, common_target, find_target, make_plan
 from whyserve.models.inputs import Decoded
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
 from whyserve.models.repository import Repository, Version
 from whyserve.v1 import attribution_pb2
+from whyserve.v1.attribution_pb2 import ExplainRequest
 
 
 class SummaryCall(ExplainCall):

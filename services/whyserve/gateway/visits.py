@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from whyserve.core import limits, tracing
@@ -14,7 +14,6 @@ from whyserve.gateway.access.callers import ANYONE
 from whyserve.gateway.calls import Call
 from whyserve.store.origin import Origin, subject_hash
 
-C = TypeVar("C", bound=Call)
 _ID = re.compile(r"[A-Za-z0-9._:-]{1,64}")
 
 
@@ -50,7 +49,7 @@ class Visit:
             limits.require_at_most(len(given), limits.SUBJECTS, "subjects", "split the batch", SUBJECT_HEADER)
             self.subject_hashes = list({subject_hash(unquote(one)): None for one in given if one})
 
-    def through(self, call: C) -> C:
+    def through[C: Call](self, call: C) -> C:
         call.caller = self.caller.name
         self.calls.append(call)
         return call

@@ -90,7 +90,7 @@ class Forest:
         return trees, np.ascontiguousarray(self.value[:, column % self.value.shape[1]])
 
     @staticmethod
-    def of(trees: Sequence[Tree], base: np.ndarray) -> "Forest":
+    def of(trees: Sequence[Tree], base: np.ndarray) -> Forest:
         parts: dict[str, list[np.ndarray]] = {}
         roots, sets = [0], [np.zeros(0, np.uint32)]
         for tree in trees:
@@ -124,7 +124,7 @@ class Forest:
         return Forest(arrays | {"base": np.array(base, float).ravel()})
 
     @staticmethod
-    def side_by_side(forests: Sequence["Forest"], widths: Sequence[int]) -> "Forest":
+    def side_by_side(forests: Sequence[Forest], widths: Sequence[int]) -> Forest:
         """One output a forest, each reading its own `width` features."""
         parts: dict[str, list[np.ndarray]] = {
             "roots": [np.zeros(1, np.int32)],

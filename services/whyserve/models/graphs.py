@@ -130,7 +130,7 @@ class Graph:
         vectors = [attribute.i for node in graph.node for attribute in node.attribute if attribute.name == "n_supports"]
         return max([1, *vectors, *(length for tensor in graph.initializer for length in tensor.dims[:2])])
 
-    def split_stem(self, sample: np.ndarray) -> "tuple[np.ndarray, np.ndarray, Graph] | None":
+    def split_stem(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, Graph] | None:
         """The graph as `tail(features @ weights + bias)`, if it starts with a linear layer.
 
         The split must give the whole graph's answers on `sample`.

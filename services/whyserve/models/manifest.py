@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError
@@ -15,7 +15,6 @@ from whyserve.core.methods import GRADIENT_METHODS, supported
 from whyserve.core.pictures import ImageInput
 from whyserve.models.links import Link, LinkName
 
-T = TypeVar("T")
 FORMAT_VERSION = 3
 NETWORK, ONNX, CHECKS = "network.safetensors", "model.onnx", "checks.safetensors"
 PROGRAM, BACKGROUND = "program.pl", "background.pl"
@@ -51,7 +50,7 @@ class Settings(Frozen):
     reason_codes: dict[Text, Annotated[ReasonCode, BeforeValidator(_as_reason_code)]] = Field(default_factory=dict)
 
     @staticmethod
-    def parse(given: Mapping[str, Any]) -> "Settings":
+    def parse(given: Mapping[str, Any]) -> Settings:
         try:
             # A heading with nothing under it stands for the default.
             return Settings.model_validate({name: value for name, value in given.items() if value is not None})
@@ -199,7 +198,7 @@ class Manifest(Frozen):
         )
 
 
-def _by_position(given: Mapping[str, T], names: list[str], field: str) -> dict[int, T]:
+def _by_position[T](given: Mapping[str, T], names: list[str], field: str) -> dict[int, T]:
     return dict(zip(_locate(list(given), names, field), given.values(), strict=True))
 
 

@@ -2,9 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Once:
@@ -15,7 +13,7 @@ class Once:
         self._building: dict[Hashable, threading.Lock] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, build: Callable[[], T], keep: bool = True) -> T:
+    def get[T](self, key: Hashable, build: Callable[[], T], keep: bool = True) -> T:
         if not keep:
             return build()
         with self._lock:

@@ -67,7 +67,7 @@ class Predictor:
         return safetensors.numpy.save(tensors)
 
     @staticmethod
-    def load(content: bytes) -> "tuple[Predictor, dict[str, np.ndarray]]":
+    def load(content: bytes) -> tuple[Predictor, dict[str, np.ndarray]]:
         """The predictor, and all the file's arrays."""
         tensors = safetensors.numpy.load(content)
 

@@ -76,7 +76,7 @@ class ProgramModel(Model):
             predicate: tokens for predicate, tokens in source.facts.items() if predicate in self._program.used
         }
 
-    def _steps(self, world: Derivations, body: list[Literal], budget: "count[int]", depth: int = 0) -> list[pb.Proof]:
+    def _steps(self, world: Derivations, body: list[Literal], budget: count[int], depth: int = 0) -> list[pb.Proof]:
         steps = []
         for literal in body:
             steps.append(step := pb.Proof(goal=literal.write(), text=literal.write()))

@@ -27,7 +27,7 @@ class Reference:
         return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in vars(self).items()})
 
     @staticmethod
-    def load(content: bytes) -> "Reference":
+    def load(content: bytes) -> Reference:
         return Reference(**safetensors.numpy.load(content))
 
 

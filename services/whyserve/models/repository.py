@@ -107,7 +107,7 @@ class Repository:
             return [int(line) for line in (self.root / name / "promoted").read_bytes().split()] or self.versions(name)[
                 :1
             ]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return self.versions(name)[:1]
         except ValueError:
             raise damaged(name, "its `promoted` file holds more than version numbers") from None
@@ -131,7 +131,7 @@ class Repository:
         number = int(match[2]) if match[2] else (self.history(name) or [1])[-1]
         try:
             status = (self.root / name / str(number) / "model.yaml").stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise self._not_found(name, number) from None
         stamp = status.st_ino, status.st_mtime_ns, status.st_size
         with self._lock:

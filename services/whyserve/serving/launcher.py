@@ -83,7 +83,7 @@ class Head:
         )
         self._swept = False
 
-    def __enter__(self) -> "Head":
+    def __enter__(self) -> Head:
         return self
 
     @property

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from whyserve.serving.engine import engine_version
 from whyserve.serving.guard import authorize, settle_in
 from whyserve.serving.worker import Worker
 
-T = TypeVar("T")
 _WARMED_MODELS = {False: 4, True: 2}
 _MEDIA_NICENESS = 10  # on a shared core, a table's millisecond goes before an image's second
 _parse = lru_cache(maxsize=1024)(Task.model_validate_json)
@@ -128,7 +127,7 @@ class Replica:
             for start, stop in pairwise(bounds)
         ]
 
-    async def _in_thread(self, work: Work, function: Callable[..., T], *arguments: Any) -> T:
+    async def _in_thread[T](self, work: Work, function: Callable[..., T], *arguments: Any) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
         except asyncio.CancelledError:

@@ -22,7 +22,7 @@ _migrating = threading.Lock()  # Alembic keeps its context in a global
 def _parse(given: str) -> sa.URL:
     try:
         url = sa.make_url(given.replace("postgres://", "postgresql://", 1))
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = sa.URL.create("none")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(database=str(Path(url.database).expanduser().absolute()))

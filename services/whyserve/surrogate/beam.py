@@ -110,7 +110,11 @@ class Beam:
             heavy = sum(one.steps for one in families) > _SHARED_STEPS * len(families)
             choices, p, n, growth = (np.concatenate([one[at] for one in families]) for at in range(4))
             parents = np.repeat(np.arange(len(nodes)), [len(one.choices) for one in families])
-            missing = np.concatenate(list(map(self._missing, nodes, families))) if self.demands.names else 0 * parents
+            missing = (
+                np.concatenate(list(map(self._missing, nodes, families, strict=False)))
+                if self.demands.names
+                else 0 * parents
+            )
             seen: set[int] = set()
 
             def each(order: np.ndarray) -> Iterator[tuple[int, Clause]]:

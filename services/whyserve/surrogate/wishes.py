@@ -20,7 +20,7 @@ class Wishes:
         field: str,
         find: Callable[[str, str], list[str]],
         standard: Callable[[Literal, bool], Literal | None],
-    ) -> "Wishes":
+    ) -> Wishes:
         """`find` gives what a name stands for, and `standard` a literal, or a head, as rules have it."""
         names, clauses = [], []
         for text in given:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +19,6 @@ from whyserve.models.networks.graph import INPUT
 from whyserve.models.networks.network import Network, Program, Step, plainly
 from whyserve.models.networks.recordings import Host, on_host
 
-T = TypeVar("T")
 Baseline = float | str | None
 _INPUT_COPIES = 6  # such as its noise, its gradient, and those in another order
 
@@ -164,7 +163,7 @@ class _Text(Signal):
         return {INPUT: ids.repeat(len(source) // len(ids), 1), self.network.graph.source: source}
 
 
-def each_batch(
+def each_batch[T](
     model: Model,
     question: Question,
     step: Callable[[Signal, slice], T],

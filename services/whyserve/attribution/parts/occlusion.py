@@ -35,7 +35,7 @@ def _occlude_image(model: MediaModel, question: Question, at: int, params: Occlu
     assert spec is not None and params.window and params.stride
     pixels = question.rows[at].reshape(spec.shape)
     (hidden,) = image_baselines(spec, question, np.array([at]), params.baseline)
-    down, across = map(_windows, spec.shape[1:], params.window, params.stride)
+    down, across = map(_windows, spec.shape[1:], params.window, params.stride, strict=True)
     (height, width), sides = params.window, np.array(spec.shape[1:])
     starts = np.array(list(product(down.argmax(axis=1), across.argmax(axis=1))))
     corners = np.minimum(starts, sides - params.window)

@@ -4,11 +4,9 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from whyserve.core.errors import WhyserveError, cannot_read
 
-T = TypeVar("T")
 _FRESH = 1.0  # seconds
 log = logging.getLogger(__name__)
 
@@ -20,7 +18,7 @@ def read(file: Path) -> bytes:
         raise cannot_read(file, error) from None
 
 
-class Watched(Generic[T]):
+class Watched[T]:
     """`load` gets the files' contents. If a change cannot be loaded, what was last loaded stays."""
 
     def __init__(self, files: Sequence[Path], load: Callable[..., T]) -> None:

@@ -37,7 +37,7 @@ def _entries(file: Path) -> Iterator[AuditEntry]:
     try:
         while (entry := proto.parse_length_prefixed(AuditEntry, stream)) is not None and entry.record.id:
             yield entry
-    except (ValueError, DecodeError):
+    except ValueError, DecodeError:
         log.warning("%s ends within a record, which is left out", file)
 
 

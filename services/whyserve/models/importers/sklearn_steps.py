@@ -166,7 +166,7 @@ def _encode(step: Any, trace: Trace, values: Values) -> Values:
     def ask_odd(at: int, cell: Any) -> np.ndarray:
         try:
             return ask(at, [cell])
-        except (ValueError, TypeError):  # the probes after conversion record that it is refused
+        except ValueError, TypeError:  # the probes after conversion record that it is refused
             return np.full((1, 1 if one_hot else widths[at]), np.nan)
 
     features: list[Value] = []

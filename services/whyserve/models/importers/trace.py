@@ -61,7 +61,7 @@ class Source:
     kind: str
     names: Sequence[str] | None
     width: int | None
-    convert: Callable[["Trace", Sequence[Value]], Converted]
+    convert: Callable[[Trace, Sequence[Value]], Converted]
     settings: dict[str, Any] = field(default_factory=dict)
     """A threshold and a positive class that the model brings along."""
 

@@ -64,7 +64,7 @@ class Facts:
     def __iter__(self) -> Iterator[Predicate]:
         return iter(self._parts)
 
-    def only(self, predicates: Iterable[Predicate]) -> "Facts":
+    def only(self, predicates: Iterable[Predicate]) -> Facts:
         """The same constants, with some of the tables."""
         twin = Facts()
         twin.constants, twin._codes, twin._numbers = [*self.constants], {**self._codes}, self._numbers

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +25,6 @@ from whyserve.core.work import THREADS, Work, spans
 from whyserve.models.networks import recordings
 from whyserve.models.networks.network import Network
 
-T = TypeVar("T")
 Tile = tuple[slice, slice]
 """Some rows, and some of the samples of each."""
 
@@ -37,7 +36,7 @@ _pinning, _thread = threading.Lock(), threading.local()
 
 
 @dataclass(frozen=True)
-class Job(Generic[T]):
+class Job[T]:
     rows: int
     samples: int
     cells: int
@@ -131,7 +130,7 @@ class Device:
             return contextlib.nullcontext()
         return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
-    def run(self, jobs: Sequence[Job[T]], work: Work) -> Iterator[T]:
+    def run[T](self, jobs: Sequence[Job[T]], work: Work) -> Iterator[T]:
         """The result of each job's step on tiles that cover all samples of all its rows, in order.
 
         A tile that runs out of memory is halved, as are all that follow, so a step must be safe to repeat.
@@ -174,7 +173,7 @@ class Device:
             for _, future in under_way:
                 future.cancel()
 
-    def repeated[H: recordings.Host](
+    def repeated[T, H: recordings.Host](
         self, network: Network | None, key: Hashable, cells: int, step: Callable[[H], T], host: Callable[[], H]
     ) -> T:
         """`step(host())`, within a job's step. A GPU records it, unless `key` is None; see `Recordings.run`."""
@@ -183,7 +182,7 @@ class Device:
         own = network.prepared.get("recordings", lambda: recordings.Recordings(self.torch, self._bytes // 2))
         return own.run(key, 4 * cells, step, host)
 
-    def once(self, step: Callable[[], T], work: Work) -> T:
+    def once[T](self, step: Callable[[], T], work: Work) -> T:
         """For work on one input that cannot be split."""
         (result,) = self.run([Job(1, 1, 1, lambda *_: step())], work)
         return result

@@ -68,7 +68,7 @@ class Node:
         result = operators.function_of(self.op)(**self.bind(inputs))
         return result if self.item is None else result[self.item]
 
-    def mapped(self, change: Callable[[Any], Any]) -> "Node":
+    def mapped(self, change: Callable[[Any], Any]) -> Node:
         return replace(self, args={key: substitute(value, change) for key, value in self.args.items()})
 
     def __str__(self) -> str:
@@ -117,7 +117,7 @@ class Graph:
             return len(signals) == 1 and not (isinstance(divisor, Ref) and divisor.name in signals)
         return node.op in operators.MOVES or node.op in operators.SUMS
 
-    def to(self, device: Any) -> "Graph":
+    def to(self, device: Any) -> Graph:
         def move(leaf: Any) -> Any:
             return leaf.to(device) if isinstance(leaf, Tensor) else device if isinstance(leaf, torch.device) else leaf
 
@@ -148,14 +148,14 @@ class Graph:
 
     @staticmethod
     @torch.inference_mode(False)
-    def linear(weights: np.ndarray, bias: np.ndarray) -> "Graph":
+    def linear(weights: np.ndarray, bias: np.ndarray) -> Graph:
         """`weights` are features by outputs."""
         args = {"input": Ref(INPUT), "weight": torch.tensor(weights.T).float(), "bias": torch.tensor(bias).float()}
         return Graph((Node("scores", "linear", args, (BATCH, len(bias))),), INPUT, {})
 
     @staticmethod
     @torch.inference_mode(False)
-    def load(content: bytes) -> "Graph":
+    def load(content: bytes) -> Graph:
         tensors = safetensors.torch.load(content)
 
         def get(fields: dict[str, Any]) -> Any:

@@ -224,7 +224,7 @@ class Convolution(Layer):
         margins = -left, left + shape[3] - pixels.shape[2], -top, top + shape[2] - pixels.shape[1]
         return pad(pixels, (0, 0, *margins)).permute(0, 3, 1, 2)
 
-    def _mirrored(self, padding: list[int]) -> "Convolution":
+    def _mirrored(self, padding: list[int]) -> Convolution:
         return self.changed(partial(_mirror, groups=self.groups), padding=padding)
 
 

@@ -77,7 +77,7 @@ class _Field:
     padding: np.ndarray
 
     @staticmethod
-    def of(*parts: Sequence[int]) -> "_Field":
+    def of(*parts: Sequence[int]) -> _Field:
         return _Field(*(np.resize(part, 2) for part in parts))
 
     def reached(self, patch: Patch) -> tuple[np.ndarray, np.ndarray]:

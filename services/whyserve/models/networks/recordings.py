@@ -19,14 +19,14 @@ from torch.utils._pytree import tree_leaves
 _USES = 3  # before a step is recorded, which takes as long as several runs
 _COUNTED = 64
 _MOST = 32
-_all: WeakSet["Recordings"] = WeakSet()
+_all: WeakSet[Recordings] = WeakSet()
 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
 
 
 class Host:
     """One call's data. A step that is recorded reads and writes it only through `on_host`."""
 
-    recording: "_Recording | None" = None
+    recording: _Recording | None = None
 
     def on_host(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(self, *arguments)`, which may use numpy, and may give a tensor for the step to go on with.

@@ -45,7 +45,7 @@ class Weighted(Node):
 
         return ruled(result, inputs, back)
 
-    def absorbing(self, node: Node, **changes: Any) -> "Weighted":
+    def absorbing(self, node: Node, **changes: Any) -> Weighted:
         return replace(self, name=node.name, absorbed=(*self.absorbed, self.name), **changes)
 
 
