@@ -111,7 +111,7 @@ class Beam:
             choices, p, n, growth = (np.concatenate([one[at] for one in families]) for at in range(4))
             parents = np.repeat(np.arange(len(nodes)), [len(one.choices) for one in families])
             missing = (
-                np.concatenate(list(map(self._missing, nodes, families, strict=False)))
+                np.concatenate(list(map(self._missing, nodes, families, strict=True)))
                 if self.demands.names
                 else 0 * parents
             )
