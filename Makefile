@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Tests and benchmarks call the hub's client directly, which overflows on the decades that some mirrors set.
+export HF_HUB_ETAG_TIMEOUT := 300
 
 PROTOS := $(shell find proto -name '*.proto')
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) $(PROTOS)

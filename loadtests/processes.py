@@ -1,8 +1,10 @@
 """A server's processes, and what they hold."""
 
 import contextlib
+import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,3 +40,21 @@ def usage(gateway: int) -> Usage:
             sizes = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             found[_kind(process, gateway)] += sum(map(int, sizes)) * 1024 / 1e6, process.num_fds()
     return found
+
+
+@contextlib.contextmanager
+def apart(gateway: int) -> Iterator[None]:
+    """Gives Ray the last core, and the gateway and this process the others, as if they had a machine of their own."""
+    cores = sorted(os.sched_getaffinity(0))
+
+    def pin(own: list[int], others: list[int]) -> None:
+        for one in family(os.getpid()):
+            with contextlib.suppress(psutil.Error, ProcessLookupError):
+                for thread in one.threads():
+                    os.sched_setaffinity(thread.id, others if one.pid in (gateway, os.getpid()) else own)
+
+    pin(cores[-1:], cores[:-1])
+    try:
+        yield
+    finally:
+        pin(cores, cores)

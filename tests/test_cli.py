@@ -1,6 +1,7 @@
 """The command line, and what results say and draw."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -166,7 +167,7 @@ def test_demo_shows_the_bias(tmp_path):
     output = subprocess.check_output([sys.executable, "-m", "whyserve", "demo"], cwd=tmp_path, text=True)
     assert output.count("The same application from a man is approved.") == 2
     assert "exact, from the trees" in output and (tmp_path / "whyserve-demo/summary.png").exists()
-    assert "rejected, if gender is female" in " ".join(output.split())
+    assert re.search(r"Rule 1 agrees: rejected, if [^.]*gender is female", " ".join(output.split()))
     assert "Verdict: " in output and "<svg" in (tmp_path / "whyserve-demo/robustness.html").read_text()
     client = whyserve.local(tmp_path / "whyserve-demo/models")
     for name in ("loans-trees", "loans-network"):

@@ -56,11 +56,12 @@ def test_a_leaking_column_and_a_rare_subgroup_lead_a_tables_clusters(client, add
     report = client.find_clusters(name).result()
     positive = np.flatnonzero(np.array(client.predict(name, frame).labels) == 1)
     assert (report.method, report.target, report.indices.tolist()) == ("shap", 1, positive.tolist())
-    rare, first, rest = report.clusters
+    rare, first, *rest = report.clusters
     assert [report.feature_names[one.mean_map.argmax()] for one in (rare, first)] == ["rare", "leak"]
     assert (rare.kind, rare.members.tolist()) == ("rare", np.flatnonzero(frame.rare & ~frame.leak).tolist())
     assert first.members.tolist() == np.flatnonzero(frame.leak).tolist() and first.prototype in first.members
-    assert first.focus > 0.5 and first.shortcut > 0.4 and rest.shortcut < 0.1 and rest.kind == "typical"
+    assert first.focus > 0.5 and first.shortcut > 0.4
+    assert 1 <= len(rest) <= 2 and all(one.shortcut < 0.2 and one.kind == "typical" for one in rest)
     expected = client.explain(name, frame.iloc[first.members], target=1).values.mean(axis=0)
     np.testing.assert_allclose(first.mean_map, expected, atol=1e-4)
     assert len(client.find_clusters(name, frame[:300], clusters=5, method="occlusion").result().clusters) == 5

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -274,7 +275,6 @@ def save_all(folder):
         "m.onnx": (MODEL, lambda path: onnx.save(to_onnx(MODEL, X[:1].astype(np.float32)), path)),
         "fixed.onnx": (None, lambda path: torch.onnx.export(network, (example[:1],), path, verbose=False)),
         "m.pt": (None, lambda path: torch.save(network, path)),
-        "script.pt": (None, torch.jit.script(network).save),
         "m.pt2": (
             None,
             lambda path: torch.export.save(
@@ -302,7 +302,15 @@ def test_model_files_serve_without_their_libraries(repo, client, add, tmp_path):
         "print(sum(len(client.explain(name, [[0] * 5], method)) for name in names for method in ('shap', 'lime')))\n"
         "print(sorted({'torch', 'sklearn', 'xgboost', 'lightgbm', 'ray', 'pandas'} & set(sys.modules)))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script, repo], text=True).split() == ["20", "[]"]
+    assert subprocess.check_output([sys.executable, "-c", script, repo], text=True).split() == ["18", "[]"]
+
+
+def test_torchscript_is_refused_by_name(add, tmp_path):
+    with zipfile.ZipFile(tmp_path / "script.pt", "w") as archive:
+        for entry in ("data.pkl", "constants.pkl"):
+            archive.writestr(f"script/{entry}", "")
+    with pytest.raises(whyserve.WhyserveError, match=r"TorchScript.*torch\.export"):
+        add(tmp_path / "script.pt", FRAME)
 
 
 def test_native_categories_from_files_alone(client, add, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 import whyserve
 from whyserve.core import status
+from whyserve.core.errors import Cancelled
 from whyserve.v1 import jobs_pb2
 
 
@@ -33,6 +34,10 @@ async def attempts(error, failures, job_id="a"):
 @pytest.mark.parametrize("size", [1, 2**20], ids=["small", "as large as a picture"])
 def test_an_unavailable_service_is_asked_again(size):
     assert asyncio.run(attempts(whyserve.Unavailable("SERVICE_UNAVAILABLE", ""), 2, "a" * size)) == (3, None)
+
+
+def test_so_is_one_that_cancels_a_call_as_it_stops():
+    assert asyncio.run(attempts(Cancelled("CANCELLED", ""), 1)) == (2, None)
 
 
 def test_an_overloaded_one_is_not():

@@ -109,6 +109,11 @@ CLASSIFIERS = {
     "SVM": (svm.SVC, "enumerated", None),
     "naive Bayes": (GaussianNB, None, "enumerated"),
     "calibrated": (lambda: CalibratedClassifierCV(svm.LinearSVC(), cv=2), None, "enumerated"),
+    "calibrated forest": (
+        lambda: CalibratedClassifierCV(ensemble.RandomForestClassifier(7, random_state=0), cv=2),
+        None,
+        "enumerated",
+    ),
     "calibrated booster": (
         lambda: CalibratedClassifierCV(lgb("Classifier"), method="isotonic", cv=2),
         None,

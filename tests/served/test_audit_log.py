@@ -200,7 +200,11 @@ def test_records_outlast_the_store_and_the_gateway(gateway, postgres, tmp_path):
     with gateway(*options[:4], "--spool", tmp_path / "other") as other, whyserve.connect(other.grpc) as remote:
         assert remote.purge(subject=1)["records"] == 0  # they are still in the dead gateway's spool
     with gateway(*options) as second, whyserve.connect(second.grpc) as remote:
-        eventually(lambda: [one.request_id for one in remote.audit_log() if one.rpc == "Explain"] == ids[::2][::-1])
+
+        def answered():
+            return [one.request_id for one in remote.audit_log() if (one.rpc, one.status) == ("Explain", "OK")]
+
+        eventually(lambda: answered() == ids[::2][::-1])
         (record,) = remote.audit_log(ids[0])
         assert record.request.inputs.table.matrix.data == X[0].tobytes()
         again = remote.replay(ids[0])

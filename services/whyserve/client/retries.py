@@ -13,7 +13,8 @@ _POLICY = {
     "initialBackoff": "0.1s",
     "maxBackoff": "2s",
     "backoffMultiplier": 2.5,
-    "retryableStatusCodes": ["UNAVAILABLE"],
+    # A server that stops cancels the calls that had just reached it. gRPC never repeats one that its caller cancelled.
+    "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
 }
 RETRY_OPTIONS = (
     ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _POLICY}]})),

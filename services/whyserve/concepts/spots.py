@@ -41,7 +41,8 @@ def _split(values: np.ndarray) -> float | None:
     usual = float(np.median(ordered[cut:]))
     without, between, having = np.diff([0, *np.searchsorted(ordered, [usual / 8, usual / 3]), len(ordered)])
     fewest = min(without, having)
-    return usual / 4 if usual >= _LEAST and fewest >= _FEWEST and between <= _VALLEY * fewest else None
+    allowed = _VALLEY * fewest + np.sqrt(_VALLEY * fewest)  # with a count's own spread
+    return usual / 4 if usual >= _LEAST and fewest >= _FEWEST and between <= allowed else None
 
 
 def _fixity(contrast: np.ndarray, place: np.ndarray, level: float) -> float:

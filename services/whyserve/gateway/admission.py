@@ -1,7 +1,7 @@
 """Which calls may join a queue. The others are refused at once, so that those let in are answered in time.
 
 A count alone cannot tell: 500 calls are a tenth of a second of one method, and an hour of another. So a busy queue
-measures how fast it drains, and by Little's law holds only what it can answer within a given wait. That wait is most
+measures how fast it drains, and by Little's law holds only what it can answer within a given wait. That wait is half
 of the caller's deadline. It drops to a second once more calls have come than gone for a while, which a burst, a fixed
 number of callers, or the backlog after an outage never brings about.
 """
@@ -23,7 +23,7 @@ _ROUND_SECONDS = 0.5
 _ROUNDS = 4  # of growth in a row make an overload
 _GROWTH = 1.1
 _CALM_SECONDS = 3.0  # after which it forgets; the next calls may be of another kind
-_DEADLINE_SHARE = 0.7
+_DEADLINE_SHARE = 0.5  # the rate varies, and Serve does not keep to the order of arrival
 _OVERLOAD_WAIT = 1.0
 
 

@@ -83,6 +83,11 @@ def _spline(x: Array, knots: Array, coefficients: Array, degree: int, periodic: 
     return BSpline(knots, coefficients, degree, "periodic" if periodic else True)(x[:, 0])
 
 
+def _logit(x: Array, margin: float) -> Array:
+    x = np.clip(x, margin, 1 - margin)
+    return np.log(x / (1 - x))
+
+
 def _function(x: Array, name: str, float32: bool) -> Array:
     return getattr(np, FUNCTIONS[FUNCTIONS.index(name)])(x.astype(np.float32) if float32 else x)
 
@@ -123,6 +128,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "function": _function,
     "power": _power,
     "logistic": lambda x, slope, offset: 1 / (1 + np.exp(-slope * x - offset)),
+    "logit": _logit,
     "interpolate": lambda x, knots, heights: np.interp(x, knots, heights),
 }
 _JOINT: dict[str, Callable[..., Any]] = {

@@ -15,6 +15,7 @@ from whyserve.models.importers.quiet import without_logs
 from whyserve.models.importers.trace import class_task, unsupported
 from whyserve.models.links import LinkName
 
+_DAY = 86_400
 _ONNX_FILES = ("model.onnx", "onnx/model.onnx")
 Steps = ImageInput | Tokenizing
 
@@ -29,6 +30,10 @@ class Outputs:
 
 @contextlib.contextmanager
 def _fetching(ref: str) -> Iterator[None]:
+    from huggingface_hub import constants
+
+    # Some mirrors tell their users to set decades, which overflows in the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         with without_logs(logging.WARNING):
             yield

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn import calibration, compose, ensemble, multioutput, preprocessing
+from sklearn import calibration, compose, ensemble, multioutput, pipeline, preprocessing
 
 from whyserve.models.encoder import FUNCTIONS
 from whyserve.models.forest import Forest
@@ -59,7 +59,12 @@ def _calibrated(wrapper: Wrapper) -> Converted | None:
         return None
     parts = []
     for fold in wrapper.model.calibrated_classifiers_:
-        scores = wrapper.scores(fold.estimator, margins=hasattr(fold.estimator, "decision_function"))
+        has_chances = hasattr(fold.estimator, "predict_proba")
+        scores = wrapper.scores(fold.estimator, margins=not has_chances)
+        if has_chances and wrapper.model.method == "sigmoid":
+            last = fold.estimator[-1] if isinstance(fold.estimator, pipeline.Pipeline) else fold.estimator
+            precision = np.float32 if type(last).__module__.startswith("xgboost") else float
+            scores = wrapper.trace.apply("logit", scores, margin=float(np.finfo(precision).eps))
         chances = [
             wrapper.trace.apply("logistic", [score], slope=-float(curve.a_), offset=-float(curve.b_))[0]
             if wrapper.model.method == "sigmoid"

@@ -4,7 +4,6 @@ One over rows of numbers is stored as ONNX too, so that only its gradient method
 """
 
 import copy
-import io
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -30,13 +29,13 @@ from whyserve.models.scorers import in_batches
 
 
 def read(path: Path) -> Any:
-    """A file from `torch.save`, `torch.jit.save` or `torch.export.save`."""
+    """A file from `torch.save` or `torch.export.save`."""
     with zipfile.ZipFile(path) as archive:
         entries = {Path(name).name for name in archive.namelist()}
     if "archive_format" in entries:
         return torch.export.load(path)
     if "constants.pkl" in entries:
-        return torch.jit.load(path, map_location="cpu")
+        raise unsupported("torch no longer reads TorchScript", "save the module with torch.export, or as ONNX")
     return torch.load(path, map_location="cpu", weights_only=False)
 
 
@@ -81,8 +80,6 @@ class _ScoresOnly(torch.nn.Module):
 
 def prepare(model: Any) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
     """What to export, and the original as a function of arrays. The caller's module keeps its device and mode."""
-    if isinstance(model, torch.jit.ScriptModule):
-        raise unsupported("a TorchScript module has no graph to take gradients on", "save it with torch.export")
     if isinstance(model, torch.export.ExportedProgram):
         module, dtype, batch = _ScoresOnly(model.module()), _example_of(model).dtype, input_axes(model)[0]
     elif isinstance(model, torch.nn.Module):
@@ -150,10 +147,6 @@ def source(model: Any) -> Source:
 
 def _to_onnx(module: Any, example: Any) -> onnx.ModelProto:
     with exporting():
-        if isinstance(module, torch.jit.ScriptModule):
-            file = io.BytesIO()
-            torch.onnx.export(module, (example,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)
-            return onnx.load_from_string(file.getvalue())
         program = torch.onnx.export(module, (example,), dynamic_shapes=({0: "rows"},), verbose=False)
         return _drop_idle_squeezes(program.model_proto)
 
