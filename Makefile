@@ -7,21 +7,23 @@ export HF_HUB_ETAG_TIMEOUT := 300
 PROTOS := $(shell find proto -name '*.proto')
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) $(PROTOS)
 
-.PHONY: install demo test lint bench proto constraints
+.PHONY: install demo tools test lint bench proto constraints
 
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[server,dev]"
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --constraint constraints.txt --editable ".[server,dev]"
 	touch $@
 
 demo: install
 	$(BIN)/whyserve demo
 
+tools: chart-tools
+	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog buf
+
 # Threads that spin while they wait would take the other process's core.
-test: install
-	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog
+test: install tools
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install

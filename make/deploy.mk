@@ -1,7 +1,5 @@
 .PHONY: chart-tools deploy-test
 
-test: chart-tools
-
 # conda-forge's Prometheus lacks promtool. Debian's is only unpacked, since installing it would start a server.
 chart-tools:
 	scripts/install-tools helm=kubernetes-helm kube-apiserver=kubernetes-server etcd
@@ -12,6 +10,6 @@ chart-tools:
 
 # What is too slow for `make test`. `ONLY=release` runs the tests whose names have that word.
 deploy-test: install chart-tools
-	scripts/install-tools redis-server initdb=postgresql strace prometheus nginx rclone docker-compose buildah debootstrap
+	scripts/install-tools redis-server initdb=postgresql strace prometheus nginx rclone docker-compose buildah netavark debootstrap
 	PYTHONPATH="$(CURDIR)/tests$${PYTHONPATH:+:$$PYTHONPATH}" \
 		$(BIN)/pytest -p conftest --timeout 1800 -k "$(ONLY)" deploy/tests

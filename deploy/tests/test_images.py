@@ -18,6 +18,9 @@ from whyserve.serving.applications import plan, serve_config
 from whyserve.serving.launcher import free_port
 from whyserve.serving.local_cluster import running_cluster
 
+HELPERS = ROOT / ".tools/lib/podman"  # where conda-forge puts netavark, without which buildah does not start
+# No image is fetched, and the containers ask for no higher limits than this process has.
+OWN = "--pull-never", "--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096"
 ASK = """
 set -eu
 whyserve "$@" --grpc $ADDRESS --http 127.0.0.1:0 --store sqlite:////data/store --spool /data/spool > /data/said &
@@ -34,10 +37,17 @@ def buildah(program, tmp_path_factory):
     if os.geteuid():
         missing("debootstrap needs root")
     folder = tmp_path_factory.mktemp("images")
+    (settings := folder / ".config/containers").mkdir(parents=True)
+    own = {"containers-storage": {"": [{"type": "insecureAcceptAnything"}]}}  # only the images that are built here
+    (settings / "policy.json").write_text(json.dumps({"default": [{"type": "reject"}], "transports": own}))
 
     def run(*arguments):
         command = [program("buildah"), f"--root={folder}/root", f"--runroot={folder}/run", *map(str, arguments)]
-        environment = os.environ | {"BUILDAH_ISOLATION": "chroot"}
+        environment = os.environ | {
+            "HOME": str(folder),
+            "BUILDAH_ISOLATION": "chroot",
+            "CONTAINERS_HELPER_BINARY_DIR": str(HELPERS),
+        }
         return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
     packages = "--variant=minbase", "--include=ca-certificates"
@@ -67,14 +77,14 @@ def build(buildah, target):
     options += ["--build-arg=BASE=localhost/base", f"--build-arg=TORCH_INDEX={os.environ.get('TORCH_INDEX', '')}"]
     buildah(
         "build",
-        "--pull-never",
+        *OWN,
         f"--file={ROOT}/deploy/Dockerfile",
         f"--target={target}",
         f"--tag={target}",
         *options,
         ROOT,
     )
-    container = buildah("from", "--pull-never", "--shm-size=512m", f"localhost/{target}")
+    container = buildah("from", *OWN, "--shm-size=512m", f"localhost/{target}")
     assert buildah("run", container, "id", "-u") == "10001"
     buildah("run", container, "pip", "check")
     print(target, buildah("run", container, "du", "-sm", "/opt/whyserve"))

@@ -11,6 +11,7 @@ import ctypes
 import json
 import logging
 import os
+import random
 import secrets
 import shutil
 import socket
@@ -33,6 +34,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _MARK = "WHYSERVE_RAY_HOME"
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}
 _STAY_LOCAL = {**_NO_REPORTS, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_PORTS = range(20_000, 32_000)
 _OBJECT_STORE_BYTES = 256 * 2**20
 # What every node needs, here and in the chart's pods.
 RAY_ENVIRONMENT = {
@@ -51,8 +53,11 @@ RAY_ENVIRONMENT = {
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """One that stays free until it is used, being below those that the kernel hands to Ray's many listeners."""
+    for port in random.SystemRandom().choices(_PORTS, k=100):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError(f"no port is free from {_PORTS.start} to {_PORTS.stop}")
 
 
 class Head:
