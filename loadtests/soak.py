@@ -29,13 +29,23 @@ _MEMORY_GROWTH, _MEGABYTES, _FILES = 0.02, 3, 3  # what counts as noise, for eac
 
 
 def _report(looks: list[Usage], minutes: list[float]) -> list[str]:
-    """Prints and draws them, and gives the kinds of process that grew."""
-    heading("Medians of the second and the last quarter", "process", "MB", "MB at the end", "files", "files at the end")
+    """Prints and draws them, and gives the kinds of process that grew.
+
+    Memory rises and falls by a tenth with each garbage collection, so the tops of those waves are compared.
+    """
+    heading(
+        "The 90th percentile of the second and the last quarter",
+        "process",
+        "MB",
+        "MB at the end",
+        "files",
+        "files at the end",
+    )
     figure, grown = Figure(figsize=(9, 7), dpi=120, layout="constrained"), []
     panels = figure.subplots(2, sharex=True)
     for kind in sorted(looks[-1]):
         series = np.array([look[kind] for look in looks])
-        _, early, _, late = (np.median(quarter, axis=0) for quarter in np.array_split(series, 4))
+        _, early, _, late = (np.quantile(quarter, 0.9, axis=0) for quarter in np.array_split(series, 4))
         line(kind, f"{early[0]:,.1f}", f"{late[0]:,.1f}", f"{early[1]:.0f}", f"{late[1]:.0f}")
         if (late - early > (max(_MEGABYTES, _MEMORY_GROWTH * early[0]), _FILES)).any():
             grown.append(kind)
