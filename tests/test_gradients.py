@@ -22,7 +22,6 @@ from samples import classes, numbers, people
 from servers import eventually
 from whyserve.attribution.gradients.smoothgrad import noise
 from whyserve.core.work import Work
-from whyserve.models.networks import devices
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CNN, READER, X = Residual(), reader(), torch.tensor(IMAGES[:3])
@@ -111,7 +110,7 @@ def test_layers_are_ranked_by_their_gradcam(client):
 
 def test_smoothgrad_is_the_mean_of_noisy_saliencies(client, device):
     explained = client.explain("cnn", X[:1], "smoothgrad", 0, seed=3, samples=20, noise=0.1)
-    noisy = X[:1] + 0.1 * np.ptp(IMAGES[0]) * noise(3, range(20), IMAGES.shape[1:], devices.cpu())
+    noisy = X[:1] + 0.1 * np.ptp(IMAGES[0]) * torch.tensor(noise(3, range(20), IMAGES.shape[1:]))
     maps = attr.Saliency(CNN).attribute(noisy, target=0).sum(dim=1)
     assert relative_error(explained.values[0], maps.mean(dim=0)) < 1e-3
     assert relative_error(explained.std_errors[0], maps.std(dim=0) / 20**0.5) < 1e-2

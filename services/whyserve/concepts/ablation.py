@@ -32,7 +32,7 @@ class _Layer:
 
         def step(signal: Signal, tape: Tape, at: np.ndarray) -> np.ndarray:
             if by_lrp:
-                channels = Conditioned(signal, tape, layer, usual_rules(signal)).channels.numpy(force=True)
+                channels = Conditioned(signal, tape, layer, usual_rules(signal)).channels
             else:
                 node = tape.layers[layer]
                 channels = (tape.gradients([node])[0] * tape.values[node]).sum(dim=(2, 3)).numpy(force=True)

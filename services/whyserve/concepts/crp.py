@@ -33,11 +33,11 @@ class Conditioned:
         self._signal, self._tape, self._node = signal, tape, tape.layers[layer]
         self._passed = Propagation(signal, params, tape)
         self._arrived = self._passed.at(self._node)
-        self.channels = self._arrived.sum(dim=(2, 3))
+        self.channels: np.ndarray = self._arrived.sum(dim=(2, 3)).numpy(force=True)
 
-    def heatmaps(self, masks: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    def heatmaps(self, masks: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """From masks that are concepts by rows by channels, some concepts at a time: concepts by rows by pixels."""
         largest = max(value.numel() for value in self._tape.values.values() if isinstance(value, Tensor))
         for some in spans(len(masks), _CELLS // largest):
-            relevances = self._arrived * masks[some, ..., None, None]
-            yield some, self._signal.pool(self._passed.below(self._node, relevances))
+            relevances = self._arrived * self._signal.device.tensor(masks[some])[..., None, None]
+            yield some, self._signal.pool(self._passed.below(self._node, relevances)).numpy(force=True)

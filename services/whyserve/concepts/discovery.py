@@ -35,7 +35,7 @@ class _Survey:
 
         def step(signal: Signal, tape: Tape, at: np.ndarray) -> Tensor:
             self.classes[at] = signal.question.targets[signal.at]
-            self.relevances[at] = Conditioned(signal, tape, layer, usual_rules(signal)).channels.numpy(force=True)
+            self.relevances[at] = Conditioned(signal, tape, layer, usual_rules(signal)).channels
             maps = tape.values[tape.layers[layer]]
             slack = [side // _SLACK for side in maps.shape[2:]]  # channels may see one thing from neighbouring cells
             cells = torch.nn.functional.max_pool2d(maps, [2 * one + 1 for one in slack], 1, slack).flatten(2).mT
@@ -102,9 +102,9 @@ def _show(study: Study, data: Data, layer: str, wanted: dict[int, list[tuple[pb.
             for slot, (concept, _) in enumerate(own):
                 masks[slot, row, concept.channels] = True
         made, pictures = [], [data.picture(one) for one in at.tolist()]
-        for some, heatmaps in passed.heatmaps(signal.device.tensor(masks)):
+        for some, heatmaps in passed.heatmaps(masks):
             for row, (own, colours) in enumerate(zip(lists, pictures, strict=True)):
-                for (_, example), heatmap in zip(own[some], heatmaps[:, row].numpy(force=True), strict=False):
+                for (_, example), heatmap in zip(own[some], heatmaps[:, row], strict=False):
                     made.append((example, crop(colours, heatmap.reshape(colours.shape[:2]), example.relevance, False)))
         return made
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from torch import Tensor
 
 from whyserve.attribution.gradients.signals import Signal, in_one_pass
 from whyserve.attribution.gradients.tape import Tape
@@ -18,42 +17,27 @@ from whyserve.core.work import Work
 from whyserve.models.model import Model
 
 
-def _parts(signal: Signal, query: Query) -> tuple[np.ndarray, ...]:
-    first, last = signal.at[[0, -1]]  # images of one call are batched in order
-    return query.parts(signal.question.values[first : last + 1])
-
-
-def _choose(signal: Signal, query: Query, by_channel: Tensor) -> Tensor:
-    """Fills the slots with concepts and their relevances, and gives their masks."""
-    total, numbers, relevances, _ = _parts(signal, query)
-    channels = by_channel.numpy(force=True)
-    rows, width = channels.shape
+def _of_channels(query: Query, params: LrpParams, signal: Signal, tape: Tape, values: np.ndarray) -> None:
+    total, numbers, relevances, maps = query.parts(values)
+    passed = Conditioned(signal, tape, query.layer, params)
+    rows, width = passed.channels.shape
     partition = Partition(query.layer, width, query.groups)
-    sizes = np.abs(by_concept(channels, partition.owners)[:, partition.firsts])
+    sizes = np.abs(by_concept(passed.channels, partition.owners)[:, partition.firsts])
     numbers[:, : query.top] = firsts = partition.firsts[np.argsort(-sizes, axis=1, kind="stable")[:, : query.top]]
     chosen = [concept.channels for concept in query.chosen if concept.channels]
     masks = np.zeros((query.top + len(chosen), rows, width), bool)
     masks[: query.top] = partition.owners == firsts.T[..., None]
-    for mask, own in zip(masks[query.top :], chosen, strict=True):
-        mask[:, own] = True
-    total[:], relevances[:, : len(masks)] = channels.sum(axis=1), (masks * channels).sum(axis=2).T
-    return signal.device.tensor(masks)
+    for mask, channels in zip(masks[query.top :], chosen, strict=True):
+        mask[:, channels] = True
+    total[:], relevances[:, : len(masks)] = passed.channels.sum(axis=1), (masks * passed.channels).sum(axis=2).T
+    for some, heatmaps in passed.heatmaps(masks):
+        maps[:, some] = heatmaps.swapaxes(0, 1)
 
 
-def _store(signal: Signal, query: Query, slots: slice, heatmaps: Tensor) -> None:
-    _parts(signal, query)[3][:, slots] = heatmaps.numpy(force=True).swapaxes(0, 1)
-
-
-def _of_channels(query: Query, params: LrpParams, signal: Signal, tape: Tape) -> None:
-    passed = Conditioned(signal, tape, query.layer, params)
-    for some, heatmaps in passed.heatmaps(signal.on_host(_choose, query, passed.channels)):
-        signal.on_host(_store, query, some, heatmaps)
-
-
-def _of_taught(query: Query, signal: Signal, tape: Tape) -> None:
+def _of_taught(query: Query, signal: Signal, tape: Tape, values: np.ndarray) -> None:
     image = signal.model.card.image
     assert image is not None
-    _, _, relevances, maps = _parts(signal, query)
+    _, _, relevances, maps = query.parts(values)
     taught = {slot: concept for slot, concept in enumerate(query.chosen, query.top) if not concept.channels}
     nodes = sorted({tape.layers[concept.layer] for concept in taught.values()})
     gradients = dict(zip(nodes, tape.gradients(nodes), strict=True))
@@ -63,21 +47,18 @@ def _of_taught(query: Query, signal: Signal, tape: Tape) -> None:
         maps[:, slot] = found.heatmaps.reshape(len(maps), -1)
 
 
-def _has_taught(query: Query) -> bool:
-    return any(not concept.channels for concept in query.chosen)
-
-
 def _explain(query: Query, params: LrpParams, signal: Signal) -> None:
     tape = Tape(signal, () if query.layer else [concept.layer for concept in query.chosen])
+    first, last = signal.at[[0, -1]]  # images of one call are batched in order
+    values = signal.question.values[first : last + 1]
     if query.layer:
-        _of_channels(query, params, signal, tape)
-    if _has_taught(query):
-        _of_taught(query, signal, tape)
+        _of_channels(query, params, signal, tape, values)
+    if any(not concept.channels for concept in query.chosen):
+        _of_taught(query, signal, tape, values)
 
 
 def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: bool) -> Iterator[tuple[np.ndarray, bool]]:
     query, params = Query.read(task.params["query"]), LrpParams.model_validate(task.params["rules"])
     question = Question(model, task, rows, False, query.layout(model.card))
-    key = None if _has_taught(query) else repr(task.params)
-    in_one_pass(model, question, partial(_explain, query, params), work, 2 + min(query.slots, 16) // 2, key)
+    in_one_pass(model, question, partial(_explain, query, params), work, memory=2 + min(query.slots, 16) // 2)
     yield question.records, True

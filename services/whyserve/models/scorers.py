@@ -13,7 +13,6 @@ from whyserve.models.graphs import open_session
 from whyserve.models.networks import devices
 from whyserve.models.networks.graph import INPUT, Graph
 from whyserve.models.networks.network import Network
-from whyserve.models.networks.recordings import Host, on_host
 
 _ONNX_BREADTH = 64, 16_384  # a guess at the numbers that a graph holds for each input value, and for each token
 
@@ -24,19 +23,6 @@ def in_batches(function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray,
         return function(inputs)
     batches = (inputs[np.arange(start, start + size) % len(inputs)] for start in range(0, len(inputs), size))
     return np.concatenate([function(batch) for batch in batches])[: len(inputs)]
-
-
-class _Batch(Host):
-    def __init__(self, device: devices.Device, inputs: np.ndarray) -> None:
-        self._device, self._inputs = device, inputs
-
-    @on_host
-    def inputs(self) -> Tensor:
-        return self._device.tensor(self._inputs)
-
-    @on_host
-    def scores(self, native: Tensor) -> np.ndarray:
-        return native.numpy(force=True)
 
 
 class Scorer:
@@ -71,9 +57,7 @@ class Scorer:
         positions, batches = zip(*self.batches(rows), strict=True)
 
         def step(batch: np.ndarray, some: slice, _: slice) -> np.ndarray:
-            inputs, cells = partial(_Batch, self.device, batch[some]), len(batch[some]) * self.cells(batch.shape[1])
-            key = "scores", batch[some].shape
-            return self.device.repeated(self.network, key, cells, lambda one: one.scores(self(one.inputs())), inputs)
+            return self(self.device.tensor(batch[some])).numpy(force=True)
 
         jobs = [devices.Job(len(batch), 1, self.cells(batch.shape[1]), partial(step, batch)) for batch in batches]
         return np.concatenate(list(self.device.run(jobs, work)), dtype=float)[np.concatenate(positions).argsort()]

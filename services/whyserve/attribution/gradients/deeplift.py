@@ -70,12 +70,6 @@ def _curved(graph: Graph, pooling: str) -> set[Node]:
     return {node for node in curved if not (node.op in operators.MAX_POOLS and node.reads[0] in activations)}
 
 
-def _note(signal: Signal, base: Tensor) -> None:
-    question = signal.question
-    question.note(signal.at, "direct", question.outputs_of(signal.at, base.numpy(force=True)), evaluations=2)
-    question.note_gap(signal.at)
-
-
 def _attribute(params: DeepLiftParams, signal: Signal) -> None:
     program, question = signal.network.folded(), signal.question
     curved = _curved(program.graph, params.pooling)
@@ -105,8 +99,9 @@ def _attribute(params: DeepLiftParams, signal: Signal) -> None:
     points = zip(*quadrature(1 if signal.model.link.is_native(question.output) else 2 * _POINTS), strict=True)
     slopes = sum(weight * signal.slopes(torch.lerp(base, native.detach(), point)) for point, weight in points)
     signal.write(torch.autograd.grad(native, source, slopes)[0] * (source - start))
-    signal.on_host(_note, base)
+    question.note(signal.at, "direct", question.outputs_of(signal.at, base.numpy(force=True)), evaluations=2)
+    question.note_gap(signal.at)
 
 
 def explain(model: Model, question: Question, params: DeepLiftParams, work: Work) -> None:
-    in_one_pass(model, question, partial(_attribute, params), work, memory=4, key=repr(params))
+    in_one_pass(model, question, partial(_attribute, params), work, memory=4)

@@ -43,4 +43,4 @@ def explain(model: Model, question: Question, params: GradCamParams, work: Work)
     def step(signal: Signal) -> None:
         write_enlarged(signal, class_maps(signal, [str(params.layer)])[0], params.sign)
 
-    in_one_pass(model, question, step, work, key=repr(params))
+    in_one_pass(model, question, step, work)

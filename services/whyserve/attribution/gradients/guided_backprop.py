@@ -27,4 +27,4 @@ def explain(model: Model, question: Question, params: Params, work: Work) -> Non
         forward = faithful(signal.network, program, signal.feed(source))
         signal.write(signal.gradient(program, source, partial(_guided, forward), observe=True))
 
-    in_one_pass(model, question, step, work, memory=2, key="guided")
+    in_one_pass(model, question, step, work, memory=2)

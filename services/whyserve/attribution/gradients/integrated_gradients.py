@@ -26,18 +26,11 @@ def quadrature(steps: int) -> tuple[np.ndarray, np.ndarray]:
     return (points + 1) / 2, weights / 2
 
 
-def _observe(signal: Signal, native: Tensor) -> None:
-    own, base = np.split(native.numpy(force=True), 2)
-    signal.question.observe(signal.at, own)
-    signal.question.note(signal.at, "quadrature", signal.question.outputs_of(signal.at, base))
-
-
-def observe_ends(model: Model, question: Question, baseline: Baseline, work: Work) -> None:
-    def step(signal: Signal, _: slice) -> None:
-        ends = torch.cat([signal.source(), signal.baseline(baseline)])
-        signal.on_host(_observe, signal.network.fused()(signal.feed(ends)))
-
-    list(each_batch(model, question, step, work, key=("ends", baseline)))
+def observe_ends(baseline: Baseline, signal: Signal, _: slice) -> None:
+    native = signal.network.fused()(signal.feed(torch.cat([signal.source(), signal.baseline(baseline)])))
+    own, base = native.chunk(2)
+    signal.observe(own)
+    signal.question.note(signal.at, "quadrature", signal.question.outputs_of(signal.at, base.numpy(force=True)))
 
 
 def _total(gradients: Tensor, copies: int) -> Tensor:
@@ -46,12 +39,12 @@ def _total(gradients: Tensor, copies: int) -> Tensor:
     return gradients.unflatten(0, (copies, -1)).sum(dim=0)
 
 
-def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> tuple[np.ndarray, ...]:
+def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> tuple[np.ndarray, np.ndarray]:
     """Some points' share of the values.
 
     The network's stem is affine, so it runs backward once, for the weighted sum of the gradients behind it.
     """
-    points, weights = (signal.constant(array[part]) for array in quadrature(steps))
+    points, weights = (signal.device.tensor(array[part]) for array in quadrature(steps))
     network, source, start = signal.network, signal.source(), signal.baseline(baseline)
     program, names = network.fused(network.stem_ends), network.stem_ends
     feed = signal.feed((start + points.reshape(-1, *[1] * source.ndim) * (source - start)).flatten(0, 1))
@@ -65,17 +58,16 @@ def _integrate(baseline: Baseline, steps: int, signal: Signal, part: slice) -> t
         step.values = {name: end[: len(source)] for name, end in zip(names, ends, strict=True)}
     traced = source.detach().requires_grad_()
     (gradient,) = torch.autograd.grad(program.values(signal.feed(traced), names, step), traced, sums)
-    return signal.share(signal.pool(gradient * (source - start)))
+    return signal.at, signal.pool(gradient * (source - start)).numpy(force=True)
 
 
 def explain(model: Model, question: Question, params: IntegratedGradientsParams, work: Work) -> Iterator[None]:
-    observe_ends(model, question, params.baseline, work)
+    list(each_batch(model, question, partial(observe_ends, params.baseline), work))
     question.std_errors[:] = np.nan
     running = np.arange(len(question.rows))
     for steps in question.budgets(params.steps or 0, _FEWEST, params.tolerance):
         question.values[running] = 0
-        step, key = partial(_integrate, params.baseline, steps), ("path", params.baseline, steps)
-        for at, share in each_batch(model, question, step, work, steps, running, key=key):
+        for at, share in each_batch(model, question, partial(_integrate, params.baseline, steps), work, steps, running):
             question.values[at, : share.shape[1]] += share
         question.records[running, Slot.EVALUATIONS] = steps
         question.note_gap(running)

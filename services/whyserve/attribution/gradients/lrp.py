@@ -71,7 +71,7 @@ class Propagation:
         for given, level in ((self._params.low, 0), (self._params.high, 255)):
             known = given is None and image is not None and image.preprocessing
             bound = image.normalize(np.full((1, 1, 1), level)) if image and known else np.array([given or 0.0])
-            bounds.append(signal.constant(bound))
+            bounds.append(signal.device.tensor(bound))
         return bounds
 
     def _share(self, at: Passage, relevance: Tensor) -> Shares:
@@ -101,23 +101,19 @@ class Propagation:
         return self._tape.back(node, relevances, [self._tape.graph.source], self._share)[0]
 
 
-def _note_gap(signal: Signal, total: Tensor) -> None:
-    signal.question.note_gap(signal.at, total.numpy(force=True))
-
-
 def _attribute(params: LrpParams, signal: Signal) -> None:
     tape = Tape(signal)
     passed = Propagation(signal, params, tape)
     if params.layer and params.channels:
         arrived = passed.at(layer := tape.layers[params.layer])
-        relevance, channels = torch.zeros_like(arrived), signal.constant(np.array(params.channels))
-        relevance[:, channels] = arrived[:, channels]
+        relevance = torch.zeros_like(arrived)
+        relevance[:, params.channels] = arrived[:, params.channels]
         signal.write(passed.below(layer, relevance[None])[0])
     else:
         relevance = passed.start
         signal.write(passed.at(tape.graph.source))
-    signal.on_host(_note_gap, relevance.reshape(len(relevance), -1).sum(dim=1))
+    signal.question.note_gap(signal.at, relevance.reshape(len(relevance), -1).sum(dim=1).numpy(force=True))
 
 
 def explain(model: Model, question: Question, params: LrpParams, work: Work) -> None:
-    in_one_pass(model, question, partial(_attribute, params), work, memory=2, key=repr(params))
+    in_one_pass(model, question, partial(_attribute, params), work, memory=2)

@@ -36,7 +36,7 @@ class Settings:
 
 def divide(relevance: Tensor, total: Tensor, stabiliser: float = STABILISER) -> Tensor:
     """The divisor moves away from zero by the stabiliser."""
-    divisor = torch.copysign(total.new_full((), stabiliser), total + 0.0).add_(total)[None]
+    divisor = torch.copysign(total.new_tensor(stabiliser), total + 0.0).add_(total)[None]
     return torch.div(relevance, divisor, out=divisor if len(relevance) == 1 else None)
 
 
@@ -91,9 +91,7 @@ def gamma(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:
     """A negative output favours negative contributions. Behind a ReLU none has relevance, which halves the work."""
     result = _favouring(at, relevance * (at.output > 0), 1, 1.0, settings.gamma)
     opposed = relevance * (at.output < 0)
-    if opposed.is_cpu and not opposed.any():  # a GPU would have to be waited for
-        return result
-    return result + _favouring(at, opposed, -1, 1.0, settings.gamma)
+    return result + _favouring(at, opposed, -1, 1.0, settings.gamma) if opposed.any() else result
 
 
 def flat(at: Crossing, relevance: Tensor, settings: Settings) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from whyserve.attribution.gradients.gradcam import write_enlarged
 from whyserve.attribution.gradients.integrated_gradients import observe_ends
 from whyserve.attribution.gradients.signals import Signal, each_batch
-from whyserve.attribution.gradients.smoothgrad import noise_for
+from whyserve.attribution.gradients.smoothgrad import noise
 from whyserve.attribution.question import Question
 from whyserve.core.errors import FailedPrecondition
 from whyserve.core.task import Slot
@@ -83,8 +83,8 @@ def _attribute(method: str, params: Any, work: Work, signal: Signal, _: slice) -
     elif method == "deeplift":
         values = attr.DeepLift(module).attribute(source, signal.baseline(params.baseline).contiguous())
     elif method == "smoothgrad":  # captum's own noise comes from the global generator
-        draws = (noise_for(signal, range(at, at + 1), source.shape[1:]) for at in range(params.samples))
-        noisy = (source + params.noise * signal.scale(source) * draw for draw in draws)
+        draws = (noise(signal.question.seed, range(at, at + 1), source.shape[1:]) for at in range(params.samples))
+        noisy = (source + params.noise * signal.scale(source) * signal.device.tensor(draw) for draw in draws)
         values = sum(attr.Saliency(module).attribute(x.detach().requires_grad_(), abs=absolute) for x in noisy)
         values = values / params.samples
     elif method == "saliency":
@@ -100,7 +100,7 @@ def explain(method: str, model: Model, question: Question, params: Any, work: Wo
         raise FailedPrecondition("UNSUPPORTED_ENGINE", problem, "params.engine")
     from_baseline = hasattr(params, "baseline")
     if from_baseline:
-        observe_ends(model, question, params.baseline, work)
+        list(each_batch(model, question, partial(observe_ends, params.baseline), work))
     else:
         question.predict(work)
     warnings.filterwarnings("ignore", "Setting (forward, )?backward hooks", module="captum")

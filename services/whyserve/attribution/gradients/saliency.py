@@ -15,4 +15,4 @@ def explain(model: Model, question: Question, params: SaliencyParams, work: Work
         gradient = signal.gradient(network.fused(), source, forward, observe=True)
         signal.write(gradient.abs() if params.sign == "absolute" else gradient)
 
-    in_one_pass(model, question, step, work, key=repr(params))
+    in_one_pass(model, question, step, work)

@@ -1,6 +1,6 @@
 """Inputs as a network's gradients see them: encoded features, pixels, or the embeddings of tokens."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,13 +17,12 @@ from whyserve.models.model import Model, TableModel
 from whyserve.models.networks.devices import Job
 from whyserve.models.networks.graph import INPUT
 from whyserve.models.networks.network import Network, Program, Step, plainly
-from whyserve.models.networks.recordings import Host, on_host
 
 Baseline = float | str | None
 _INPUT_COPIES = 6  # such as its noise, its gradient, and those in another order
 
 
-class Signal(Host):
+class Signal:
     """Some of a question's rows, which have one shape and so can share a batch."""
 
     def __init__(self, model: Model, question: Question, at: np.ndarray) -> None:
@@ -51,30 +50,15 @@ class Signal(Host):
         """What a program needs, given the source of one or more copies of these rows, copy after copy."""
         return {INPUT: source}
 
-    @on_host
-    def constant(self, array: np.ndarray) -> Tensor:
-        """For an array that follows from the step's key."""
-        return self.device.tensor(array)
-
     def write(self, values: Tensor) -> None:
-        self._store(self.pool(values.detach()))
+        pooled = self.pool(values.detach()).numpy(force=True)
+        self.question.values[self.at, : pooled.shape[1]] = pooled
 
-    @on_host
-    def _store(self, pooled: Tensor) -> None:
-        self.question.values[self.at, : pooled.shape[1]] = pooled.numpy(force=True)
-
-    @on_host
-    def share(self, *pooled: Tensor) -> tuple[np.ndarray, ...]:
-        """These rows' positions, and their part of some sums over the samples."""
-        return self.at, *(one.numpy(force=True) for one in pooled)
-
-    @on_host
     def slopes(self, native: Tensor) -> Tensor:
         """The explained output's gradient by the native scores, for one or more copies of these rows."""
         targets = np.resize(self.question.targets[self.at], len(native))
         return self.device.tensor(self.model.link.slopes(native.numpy(force=True), targets, self.question.output))
 
-    @on_host
     def observe(self, native: Tensor) -> None:
         self.question.observe(self.at, native.numpy(force=True))
 
@@ -116,12 +100,10 @@ class _Table(Signal):
 
 
 class _Image(Signal):
-    @on_host
     def source(self) -> Tensor:
         assert self.model.card.image is not None
         return self.device.tensor(self.question.rows[self.at].reshape(-1, *self.model.card.image.shape))
 
-    @on_host
     def baseline(self, baseline: Baseline) -> Tensor:
         assert self.model.card.image is not None
         return self.device.tensor(image_baselines(self.model.card.image, self.question, self.at, baseline))
@@ -134,11 +116,10 @@ class _Text(Signal):
     """The tokens that a tokenizer adds are no words of the caller's, so a baseline keeps them."""
 
     @cached_property
-    @on_host
-    def _tokens(self) -> Tensor:
-        """Their ids, and their words."""
-        both = np.array(np.split(self.question.rows[self.at], 2, axis=1), np.int64)
-        return self.device.tensor(both[..., : (both[0, 0] >= 0).sum()])
+    def _tokens(self) -> tuple[Tensor, Tensor]:
+        ids, words = np.split(self.question.rows[self.at].astype(np.int64), 2, axis=1)
+        length = int((ids[0] >= 0).sum())
+        return self.device.tensor(ids[:, :length]), self.device.tensor(words[:, :length])
 
     def _embedded(self, ids: Tensor) -> Tensor:
         return self.network.folded().values({INPUT: ids}, (self.network.graph.source,))[0]
@@ -171,12 +152,10 @@ def each_batch[T](
     samples: int = 1,
     rows: np.ndarray | None = None,
     memory: int = 1,
-    key: Hashable = None,
 ) -> Iterator[T]:
     """Runs `step` on the device, for batches that cover `samples` of each of the `rows`, by default all.
 
-    `memory` is how many backward passes' worth one sample holds. `key` names the step with all its parameters, and
-    promises that it can be recorded; see `Host`.
+    `memory` is how many backward passes' worth one sample holds.
     """
     network, device = model.network()
     rows = np.arange(len(question.rows)) if rows is None else rows
@@ -185,22 +164,17 @@ def each_batch[T](
     if isinstance(model, MediaModel) and model.card.text:
         groups = [(rows[at], tokens.shape[1]) for at, tokens in model.scorer.batches(question.rows[rows])]
 
-    def job(at: np.ndarray, length: int) -> Job[T]:
-        cells = memory * network.fused().cells(length, True) + _INPUT_COPIES * model.card.row_width
+    def run(at: np.ndarray, some: slice, part: slice) -> T:
+        return step(kind(model, question, at[some]), part)
 
-        def run(some: slice, part: slice) -> T:
-            case = key and (key, question.output, len(at[some]), length, part.start, part.stop)
-            size, signal = cells * len(at[some]) * (part.stop - part.start), partial(kind, model, question, at[some])
-            return device.repeated(network, case, size, lambda one: step(one, part), signal)
-
-        return Job(len(at), samples, cells, run)
-
-    return device.run([job(*group) for group in groups], work)
+    program, copies = network.fused(), _INPUT_COPIES * model.card.row_width
+    jobs = [
+        Job(len(at), samples, memory * program.cells(length, True) + copies, partial(run, at)) for at, length in groups
+    ]
+    return device.run(jobs, work)
 
 
-def in_one_pass(
-    model: Model, question: Question, step: Callable[[Signal], Any], work: Work, memory: int = 1, key: Hashable = None
-) -> None:
+def in_one_pass(model: Model, question: Question, step: Callable[[Signal], Any], work: Work, memory: int = 1) -> None:
     """For a method that takes one pass a row. `step` observes the rows and writes their values."""
     question.note(slice(None), "direct", evaluations=1)
-    list(each_batch(model, question, lambda signal, _: step(signal), work, memory=memory, key=key))
+    list(each_batch(model, question, lambda signal, _: step(signal), work, memory=memory))

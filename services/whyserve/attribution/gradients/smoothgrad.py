@@ -4,52 +4,39 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from torch import Tensor
 
 from whyserve.attribution.gradients.signals import Signal, each_batch
 from whyserve.attribution.question import Question
 from whyserve.core.params import SmoothGradParams
 from whyserve.core.work import Work
 from whyserve.models.model import Model
-from whyserve.models.networks.devices import Device
 
 _FEWEST = 16  # samples for a standard error that is worth stopping on
 
 
-def noise(seed: int, samples: range, shape: tuple[int, ...], device: Device) -> Tensor:
+def noise(seed: int, samples: range, shape: tuple[int, ...]) -> np.ndarray:
     """Each sample has a stream of its own, so that neither the batch size nor the device changes it."""
-    draws = np.empty((len(samples), *shape), np.float32)
-
-    def draw(at: int) -> None:
-        generator = np.random.Generator(np.random.SFC64([seed, samples[at]]))
-        generator.standard_normal(dtype=np.float32, out=draws[at])
-
-    device.prepare(draw, len(samples))
-    return device.tensor(draws)
-
-
-def noise_for(signal: Signal, samples: range, shape: tuple[int, ...]) -> Tensor:
-    return noise(signal.question.seed, samples, shape, signal.device)
+    generators = (np.random.Generator(np.random.SFC64([seed, sample])) for sample in samples)
+    return np.stack([generator.standard_normal(shape, np.float32) for generator in generators])
 
 
 def explain(model: Model, question: Question, params: SmoothGradParams, work: Work) -> Iterator[None]:
     question.predict(work)
     sums, squares = np.zeros((2, *question.values.shape))
 
-    def step(first: int, signal: Signal, part: slice) -> tuple[np.ndarray, ...]:
+    def step(first: int, signal: Signal, part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         source = signal.source()
-        draws = signal.on_host(noise_for, range(first + part.start, first + part.stop), source.shape[1:])
+        draws = signal.device.tensor(
+            noise(question.seed, range(first + part.start, first + part.stop), source.shape[1:])
+        )
         noisy = source + params.noise * signal.scale(source) * draws[:, None]
         gradients = signal.gradient(signal.network.fused(), noisy.flatten(0, 1)).reshape(noisy.shape)
         pooled = signal.pool(gradients.abs() if params.sign == "absolute" else gradients).double()
-        return signal.share(pooled.sum(dim=0), pooled.square().sum(dim=0))
+        return signal.at, pooled.sum(dim=0).numpy(force=True), pooled.square().sum(dim=0).numpy(force=True)
 
     running, done = np.arange(len(question.rows)), 0
     for count in question.budgets(params.samples or 0, _FEWEST, params.tolerance):
-        batches = each_batch(
-            model, question, partial(step, done), work, count - done, running, key=(repr(params), done)
-        )
-        for at, total, square in batches:
+        for at, total, square in each_batch(model, question, partial(step, done), work, count - done, running):
             sums[at, : total.shape[1]] += total
             squares[at, : total.shape[1]] += square
         question.values[running] = mean = sums[running] / count

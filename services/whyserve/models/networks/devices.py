@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -22,8 +22,6 @@ from torch import Tensor
 from whyserve.core import defaults
 from whyserve.core.errors import FailedPrecondition, ResourceExhausted, quote
 from whyserve.core.work import THREADS, Work, spans
-from whyserve.models.networks import recordings
-from whyserve.models.networks.network import Network
 
 Tile = tuple[slice, slice]
 """Some rows, and some of the samples of each."""
@@ -109,13 +107,6 @@ class Device:
         array = np.require(array, np.float32 if array.dtype.kind == "f" else None, ["C", "W"])
         return torch.from_numpy(array).to(self.torch)
 
-    def prepare(self, part: Callable[[int], None], count: int) -> None:
-        """Does some parts of a step's work in numpy. The cores are idle only beside a GPU."""
-        if self.name == "cpu":
-            deque(map(part, range(count)), maxlen=0)
-        else:
-            Work().each(part, range(count))
-
     def _tiles(self, job: Job[Any]) -> list[Tile]:
         rows, samples, cells = job.rows, job.samples, job.cells
         most = max(1, min(_MOST, self._bytes // (4 * cells)))
@@ -150,8 +141,6 @@ class Device:
                         raise
                 finally:
                     work.seconds_elsewhere += time.perf_counter() - started
-                if self.name != "cpu" and recordings.forget_all():
-                    return attempt(job, tile)
                 if _count(tile) == 1:
                     raise ResourceExhausted("OUT_OF_MEMORY", f"one input does not fit in the {self.name} memory")
                 fits = (_count(tile) + 1) // 2
@@ -172,15 +161,6 @@ class Device:
             self._running.discard(attempt)
             for _, future in under_way:
                 future.cancel()
-
-    def repeated[T, H: recordings.Host](
-        self, network: Network | None, key: Hashable, cells: int, step: Callable[[H], T], host: Callable[[], H]
-    ) -> T:
-        """`step(host())`, within a job's step. A GPU records it, unless `key` is None; see `Recordings.run`."""
-        if self.name == "cpu" or network is None or key is None:
-            return step(host())
-        own = network.prepared.get("recordings", lambda: recordings.Recordings(self.torch, self._bytes // 2))
-        return own.run(key, 4 * cells, step, host)
 
     def once[T](self, step: Callable[[], T], work: Work) -> T:
         """For work on one input that cannot be split."""

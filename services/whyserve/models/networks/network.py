@@ -69,7 +69,6 @@ class Network:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._frozen, self._layers, self._programs = rewrites.frozen(graph), Once(), Once(LRUCache(_PROGRAMS))
-        self.prepared = Once()
 
     def folded(self, keep: tuple[str, ...] = ()) -> Program:
         """With batch norm folded away, and every other operation still a node. The nodes in `keep` stay."""
