@@ -202,7 +202,8 @@ def test_records_outlast_the_store_and_the_gateway(gateway, postgres, tmp_path):
     with gateway(*options) as second, whyserve.connect(second.grpc) as remote:
 
         def answered():
-            return [one.request_id for one in remote.audit_log() if (one.rpc, one.status) == ("Explain", "OK")]
+            records = remote.audit_log(limit=1000)  # each look adds one
+            return [one.request_id for one in records if (one.rpc, one.status) == ("Explain", "OK")]
 
         eventually(lambda: answered() == ids[::2][::-1])
         (record,) = remote.audit_log(ids[0])
