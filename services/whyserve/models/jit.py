@@ -12,6 +12,9 @@ from typing import Any
 
 import numba
 
+# numba would import a part of it at a kernel's first call, and deadlock with a thread that is importing the whole.
+import scipy.linalg  # noqa: F401
+
 _PACKAGE = Path(__file__).parents[1]
 _KERNELS = re.compile(rb"models.jit import|numba.extending import")
 _SOURCES = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))

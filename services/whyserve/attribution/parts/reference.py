@@ -60,7 +60,7 @@ def explain_with_lime(
 
 
 def occlude_with_captum(model: MediaModel, question: Question, at: int, params: OcclusionParams, work: Work) -> int:
-    from captum.attr import Occlusion
+    from captum import attr
 
     spec, before = model.card.image, work.evaluations
     assert spec is not None and params.window and params.stride
@@ -71,7 +71,7 @@ def occlude_with_captum(model: MediaModel, question: Question, at: int, params: 
 
     image = question.rows[at].reshape(1, *spec.shape)
     hidden = image_baselines(spec, question, np.array([at]), params.baseline)
-    found = Occlusion(outputs).attribute(
+    found = attr.Occlusion(outputs).attribute(
         torch.tensor(image), window, stride, torch.tensor(hidden), perturbations_per_eval=8
     )
     question.values[at] = found.sum(dim=1).ravel().numpy()
