@@ -62,11 +62,12 @@ def run(repo: Path) -> None:
     name = case.add(repo).partition(":")[0]
     wide = cases.mlp(1000)
     wide.add(repo, "wide")
+    card = partial(whyserve.local(repo).model, name)
 
     def requests(cache: bool, seeds: bool = False) -> list[bytes]:
         asked = [{"method": "shap", "target": 1, "cache": cache, "seed": at * seeds} for at in range(200)]
         return [
-            explain_request(name, case.inputs[at : at + 1], None, one).SerializeToString()
+            explain_request(name, case.inputs[at : at + 1], card, one).SerializeToString()
             for at, one in enumerate(asked)
         ]
 
@@ -83,7 +84,7 @@ def run(repo: Path) -> None:
         with whyserve.connect(address) as client:
             for rows in np.split(distinct, 50):
                 client.explain(name, rows, "occlusion", 1)
-        many = [explain_request(name, row, None, {"method": "occlusion", "target": 1}) for row in distinct]
+        many = [explain_request(name, row, card, {"method": "occlusion", "target": 1}) for row in distinct]
         show("the same, 50,000 rows in turn", load(address, [one.SerializeToString() for one in many]), empty, 0.5)
 
     heading(f"Served SHAP, {case.title}, {CALLERS} callers", "server", "requests a second", "median latency", "ratio")
