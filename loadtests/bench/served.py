@@ -77,9 +77,14 @@ def run(repo: Path) -> None:
         line(title, f"{result[0]:,.0f}", duration(result[1]), ratio(result[0] / against, target) if against else "")
         return result[0]
 
+    def fill(address: str, key: str | None = None) -> None:
+        with whyserve.connect(address, api_key=key) as client:
+            client.explain(name, case.inputs[:200], "shap", 1)
+
     def show_hits(where: str, address: str) -> None:
         """The gateway remembers its response to a small request that keeps coming; the second run defeats that."""
         distinct = np.random.default_rng(0).normal(size=(50_000, 30))  # by occlusion: as large, and sooner cached
+        fill(address)
         show(f"whyserve, hits in {where}, 200 rows in turn", load(address, requests(True)), empty, 0.5)
         with whyserve.connect(address) as client:
             for rows in np.split(distinct, 50):
@@ -121,6 +126,7 @@ def run(repo: Path) -> None:
         key = keys.add(name="bench").new_secret()
     with running_server(repo, "--keys", str(repo / "keys.yaml")) as server:
         show("with a key and the audit log, cache off", load(server.grpc, requests(False), key), plain, 15)
+        fill(server.grpc, key)
         show("the same, hits, 200 rows in turn", load(server.grpc, requests(True), key), empty)
     facts["`whyserve --help`"] = duration(
         min(
