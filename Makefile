@@ -5,9 +5,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export HF_HUB_ETAG_TIMEOUT := 300
 
 PROTOS := $(shell find proto -name '*.proto')
-protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) $(PROTOS)
+protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) $(PROTOS) && \
+	$(BIN)/python -m grpc_tools.protoc -Iproto --include_source_info -o$(1)/whyserve/v1/descriptors.binpb $(sort $(filter proto/whyserve/v1/%,$(PROTOS)))
 
-.PHONY: install demo tools test lint bench proto constraints
+.PHONY: install demo tools peers test lint bench proto constraints
 
 install: .venv/.installed
 
@@ -19,8 +20,14 @@ install: .venv/.installed
 demo: install
 	$(BIN)/whyserve demo
 
-tools: chart-tools
-	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog buf
+tools: chart-tools peers
+	scripts/install-tools redis-server grpcurl strace initdb=postgresql chromium swipl=swi-prolog buf weed=seaweedfs
+
+# KServe and Triton's client, for tests. KServe needs an older Python and protobuf, so they get an environment apart.
+peers: .peers/.installed
+
+.peers/.installed: tests/peers/requirements.txt
+	scripts/make-peers .peers $< && touch $@ || echo "Could not install the peers; what needs them cannot run." >&2
 
 # Threads that spin while they wait would take the other process's core.
 test: install tools
@@ -40,7 +47,7 @@ lint: install
 	done
 
 # `make bench ONLY="trees lime"` runs some of the suites.
-bench: install
+bench: install peers
 	scripts/install-tools redis-server swipl=swi-prolog
 	$(BIN)/python -m loadtests.bench $(ONLY)
 

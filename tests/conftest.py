@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import whyserve
+from loadtests.kserve_server import PEERS
 from postgres import running_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -32,6 +33,12 @@ def program():
         return path or missing(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def peers():
+    """The Python that has KServe and Triton's client."""
+    return PEERS if PEERS.exists() else missing("the peers are not installed; run `make peers`")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import urllib.request
 import warnings
 
 import psutil
+import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
@@ -87,3 +88,20 @@ def hop(server):
     """Its ingress's address and its secret, for another gateway."""
     secret = descendants(server, "serving.applications")[0].environ()["WHYSERVE_BACKEND_SECRET"]
     return f"127.0.0.1:{listener(server)}", secret
+
+
+def call(server, path, body=None, key=None, **headers):
+    """A POST of JSON or bytes, or else a GET. Gives the response, with its JSON as `fields`."""
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    headers |= {"authorization": f"Bearer {key}"} if key else {}
+    content = body if isinstance(body, bytes | None) else json.dumps(body)
+    reply = urllib3.request(
+        "GET" if body is None else "POST",
+        f"http://{server.http}{path}",
+        body=content,
+        headers=headers,
+        retries=False,
+        timeout=60,
+    )
+    reply.fields = reply.json() if reply.headers["content-type"] == "application/json" else None
+    return reply

@@ -12,8 +12,13 @@ from whyserve.serving.background import running_gateway, running_server
 
 
 @pytest.fixture(scope="package")
-def repo(tmp_path_factory):
+def served_repo(tmp_path_factory):
     return fill(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="package")
+def repo(served_repo):
+    return served_repo
 
 
 class Collector(trace_service_pb2_grpc.TraceServiceServicer):
@@ -40,12 +45,12 @@ def collector():
 
 
 @pytest.fixture(scope="package")
-def cluster(repo, collector):
-    with running_server(repo, "--max-replicas", "1", environment=collector.environment) as running:
+def cluster(served_repo, collector):
+    with running_server(served_repo, "--max-replicas", "1", environment=collector.environment) as running:
         yield running
 
 
 @pytest.fixture(scope="package")
-def gateway(repo, cluster):
+def gateway(served_repo, cluster):
     """Takes options, and gives a context manager."""
-    return partial(running_gateway, repo, *hop(cluster))
+    return partial(running_gateway, served_repo, *hop(cluster))

@@ -8,7 +8,20 @@ from typing import Any
 
 import click
 
-from whyserve.cli import asking, audit_log, cluster, concepts, jobs, keys, loadtest, models, robustness, rules, serving
+from whyserve.cli import (
+    asking,
+    audit_log,
+    batch,
+    cluster,
+    concepts,
+    jobs,
+    keys,
+    loadtest,
+    models,
+    robustness,
+    rules,
+    serving,
+)
 from whyserve.core.errors import FailedPrecondition, WhyserveError
 
 
@@ -70,6 +83,7 @@ for command in (
     asking.explain,
     asking.summary,
     asking.layers,
+    batch.batch,
     concepts.concepts,
     rules.rules,
     robustness.robustness,

@@ -71,16 +71,24 @@ def _report(card: ModelCard, repo: str) -> None:
     metavar="HOW",
     help='For your own image or text model: imagenet, timm:ID, hf:ID, or JSON such as {"size": 64, "mean": 0.5}.',
 )
+@click.option(
+    "--remote",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="For a URL: layout, input, output, batch, concurrency, timeout, host, token_variable or categorical.",
+)
 @_settings_options
-def add(source: str, name: str, repo: str, labels: str | None, **options: Any) -> None:
+def add(source: str, name: str, repo: str, labels: str | None, remote: tuple[str, ...], **options: Any) -> None:
     """Check the model SOURCE, and store it.
 
-    SOURCE is a pickle or joblib file, an XGBoost or LightGBM model, an .onnx file, a saved
-    torch module, or timm:ID or hf:ID, where ID is on the hub or a folder.
+    SOURCE is a pickle or joblib file, an XGBoost, LightGBM or CatBoost model, an .onnx file, a saved
+    torch module, an MLflow folder, timm:ID or hf:ID, where ID is on the hub or a folder, or the URL of
+    a model that stays on its server: http://HOST/v1/models/NAME or http://HOST/v2/models/NAME.
     Reading a pickle runs its code, so add only files that you trust.
     """
     names = labels and [label.strip() for label in labels.split(",")]
-    _report(whyserve.add_model(repo, name, source, labels=names or None, **_given(options)), repo)
+    pairs = dict(pair.partition("=")[::2] for pair in remote)
+    _report(whyserve.add_model(repo, name, source, labels=names or None, remote=pairs, **_given(options)), repo)
 
 
 @model.command()

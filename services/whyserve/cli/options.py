@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 type Decorator = Callable[[Any], Any]
 
 repo_option = click.option(
-    "--repo", default=defaults.REPOSITORY, envvar="WHYSERVE_REPO", metavar="DIR", help="The model repository."
+    "--repo",
+    default=defaults.REPOSITORY,
+    envvar="WHYSERVE_REPO",
+    metavar="DIR",
+    help="The model repository: a folder, or s3://BUCKET/PATH.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -30,8 +30,10 @@ _store_option = _option("--store", "The database.  [default: SQLite in the repos
 _gateway_options = together(
     repo_option,
     _store_option,
-    _option("--grpc", "Where the API listens.", default=defaults.GRPC_ADDRESS, metavar="HOST:PORT"),
-    _option("--http", "Where probes and metrics listen.", default=defaults.HTTP_ADDRESS, metavar="HOST:PORT"),
+    _option("--grpc", "Where the gRPC API listens.", default=defaults.GRPC_ADDRESS, metavar="HOST:PORT"),
+    _option(
+        "--http", "Where the same API, probes and metrics listen.", default=defaults.HTTP_ADDRESS, metavar="HOST:PORT"
+    ),
     _option("--redis", "Cache in Redis, and share rate limits through it.", metavar="URL"),
     _option("--cache-megabytes", "The in-process cache.", default=defaults.CACHE_MEGABYTES, type=click.IntRange(0)),
     _option(

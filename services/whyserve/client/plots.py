@@ -107,7 +107,7 @@ def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
             values = summary.values[dots, at]
             axes.scatter(
                 values,
-                line + _swarm(values, reach),
+                line + swarm(values, reach),
                 s=9,
                 color=colours(summary.ranks[dots, at]),
                 linewidths=0,
@@ -124,7 +124,7 @@ def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
     return figure
 
 
-def _swarm(values: np.ndarray, reach: float) -> np.ndarray:
+def swarm(values: np.ndarray, reach: float) -> np.ndarray:
     """Offsets that stack dots of nearly equal value to both sides of their line."""
     bins = np.round(values / (reach or 1) * 120)
     order = bins.argsort(kind="stable")

@@ -1,5 +1,8 @@
 """The public gRPC services, and their headers."""
 
+from functools import cache
+from importlib import metadata
+
 from google.protobuf.descriptor import ServiceDescriptor
 
 from whyserve.v1 import (
@@ -25,3 +28,8 @@ DESCRIPTORS: dict[str, ServiceDescriptor] = {
 }
 REQUEST_HEADER = "whyserve-request-id"
 SUBJECT_HEADER = "whyserve-subject"
+
+
+@cache
+def release() -> str:
+    return metadata.version("whyserve")

@@ -15,7 +15,7 @@ from whyserve.v1 import catalog_pb2 as pb
 Label = str | int | float | bool
 TaskKind = Literal["binary", "multiclass", "regression"]
 LabelType = Literal["str", "int", "float", "bool"]
-Family = Literal["trees", "linear", "onnx", "torch", "program"]
+Family = Literal["trees", "linear", "onnx", "torch", "program", "remote"]
 Modality = Literal["table", "image", "text", "facts"]
 
 

@@ -59,6 +59,8 @@ def require_spatial(card: ModelCard) -> None:
             if not card.image
             else "an ONNX file shows no layers; add the torch module"
             if card.family == "onnx"
+            else "its server shows no layers"
+            if card.family == "remote"
             else "it has no convolution over the image"
         )
         message = f"model: concepts live in a network's spatial layers, and {card.ref} has none ({why})"

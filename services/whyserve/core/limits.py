@@ -3,8 +3,10 @@
 from whyserve.core.errors import InvalidArgument
 
 MESSAGE_BYTES = 128 * 2**20
+JSON_BYTES = 32 * 2**20  # of a request, which takes many times that once it is parsed
 ROWS = 100_000
 CELLS = 4_000_000  # rows times the columns, or the classes where those are more
+CHUNK_CELLS = 2**18  # that a model is run on at once
 STREAM_ROWS = 64
 COLUMNS = 2_000
 SENT_COLUMNS = 20_000

@@ -33,30 +33,33 @@ def looks_numeric(cell: str) -> bool:
     return bool(_marks(_bare(cell)))
 
 
-def _proven(cells: Iterable[str]) -> set[str]:
+def proven_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell can only be read with."""
     return {marks for marks in map(_marks, map(_bare, cells)) if len(marks) == 1}
 
 
 def read_numbers(
-    columns: Mapping[str, Sequence[str]], delimiter: str, lines: Sequence[int]
+    columns: Mapping[str, Sequence[str]], delimiter: str, lines: Sequence[int], in_file: set[str] | None = None
 ) -> dict[str, np.ndarray | list[str]]:
     """The numeric columns of one file. A column with other cells stays text, with its numbers made plain.
 
     A cell such as 1.234 is read as its column's other cells demand, or else the file's.
-    Where nothing decides, the file is refused.
+    Where nothing decides, the file is refused. `in_file` are its marks, if these are only some of its cells.
     """
     result: dict[str, np.ndarray | list[str]] = {}
-    in_file: set[str] | None = None
     for name, cells in columns.items():
         plain = _plain(cells)
-        if plain is not None and (delimiter == "," or "." not in "".join(cells) or _proven(cells[:100]) == {"."}):
+        if plain is not None and (
+            (delimiter == "," and in_file != {","}) or "." not in "".join(cells) or proven_marks(cells[:100]) == {"."}
+        ):
             result[name] = plain
             continue
         distinct = dict.fromkeys(cells)
-        marks = _proven(distinct)
+        marks = proven_marks(distinct)
         if not marks:
-            in_file = _proven({cell for other in columns.values() for cell in other}) if in_file is None else in_file
+            in_file = (
+                proven_marks({cell for other in columns.values() for cell in other}) if in_file is None else in_file
+            )
             marks = in_file
         spelled = {}
         for cell in distinct:

@@ -66,8 +66,7 @@ def read_file(path: str | Path, expected: Sequence[str]) -> Any:
     raw = read_bytes(path)
     if raw.startswith(b"PAR1"):
         return _read_parquet(path, raw)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise _unreadable(path, "is a workbook or an archive; save the sheet as 'CSV UTF-8'")
+    require_no_workbook(path, raw)
     text = decode_text(path, raw, "'CSV UTF-8'")
     try:
         if Path(path).suffix.lower() == ".jsonl":
@@ -76,9 +75,14 @@ def read_file(path: str | Path, expected: Sequence[str]) -> Any:
             return json.loads(text)
         return _read_sheet(path, text, expected)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise _unreadable(path, f"is not valid JSON: {error}") from None
+        raise unreadable(path, f"is not valid JSON: {error}") from None
     except csv.Error as error:
-        raise _unreadable(path, f"is not valid CSV: {error}") from None
+        raise unreadable(path, f"is not valid CSV: {error}") from None
+
+
+def require_no_workbook(path: str | Path, start: bytes) -> None:
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise unreadable(path, "is a workbook or an archive; save the sheet as 'CSV UTF-8'")
 
 
 def decode_text(path: str | Path, raw: bytes, form: str = "UTF-8") -> str:
@@ -86,7 +90,7 @@ def decode_text(path: str | Path, raw: bytes, form: str = "UTF-8") -> str:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise _unreadable(path, f"is not UTF-8 text (line {line}); save it as {form}") from None
+        raise unreadable(path, f"is not UTF-8 text (line {line}); save it as {form}") from None
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -108,13 +112,13 @@ def _read_parquet(path: str | Path, raw: bytes) -> Any:
     try:
         table = pyarrow.parquet.read_table(pa.BufferReader(raw))
     except (pa.ArrowException, OSError) as error:
-        raise _unreadable(path, f"is not a whole Parquet file: {error}") from None
+        raise unreadable(path, f"is not a whole Parquet file: {error}") from None
     # Decoded first, because pyarrow gives a missing category some other category's value.
     plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
     return {name: column.to_numpy() for name, column in zip(table.column_names, plain, strict=True)}
 
 
-def _split(text: str, delimiter: str) -> Iterator[_Line]:
+def split_lines(text: str, delimiter: str) -> Iterator[_Line]:
     """The rows that hold something, each with the line it ends on."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
@@ -126,11 +130,12 @@ def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
+def find_form(path: str | Path, text: str, expected: Sequence[str]) -> tuple[str, int, bool]:
+    """The delimiter, how many filled rows stand above the table, and whether it has a header."""
     wanted = {fold_name(name) for name in expected}
-    heads = {mark: list(islice(_split(text[: 2**22], mark), _PREAMBLE)) for mark in _DELIMITERS}
+    heads = {mark: list(islice(split_lines(text[: 2**22], mark), _PREAMBLE)) for mark in _DELIMITERS}
     if not heads[","]:
-        raise _unreadable(path, "is empty")
+        raise unreadable(path, "is empty")
 
     def named(row: list[str]) -> int:
         return len(wanted.intersection(map(fold_name, row))) if wanted else 0
@@ -156,10 +161,15 @@ def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
         fullest = max(map(_filled, head))
         start = next(at for at, row in enumerate(head) if _filled(row) > fullest / 2)
         has_header = _is_header(*head[start : start + 2])
+    return delimiter, start, has_header
+
+
+def _read_sheet(path: str | Path, text: str, expected: Sequence[str]) -> Sheet:
+    delimiter, start, has_header = find_form(path, text, expected)
     # A quote that is never closed would swallow the rows after it, and this last one with them.
-    *lines, end = islice(_split(f"{text}\n{_END}", delimiter), start, None)
+    *lines, end = islice(split_lines(f"{text}\n{_END}", delimiter), start, None)
     if end[1] != [_END]:
-        raise _unreadable(path, f"has a quote that is never closed, after line {lines[-1][0] if lines else 0}")
+        raise unreadable(path, f"has a quote that is never closed, after line {lines[-1][0] if lines else 0}")
     if not has_header:
         lines = _without_numbering(path, lines)
     header = lines.pop(0)[1] if has_header else None
@@ -180,7 +190,7 @@ def _without_numbering(path: str | Path, lines: list[_Line]) -> list[_Line]:
     if first[indexed:] != [str(at) for at in range(len(first) - indexed)]:
         return lines
     if len(first) - indexed < 3:
-        raise _unreadable(path, f"starts with {','.join(first)!r}, which may be a header or a row; name the columns")
+        raise unreadable(path, f"starts with {','.join(first)!r}, which may be a header or a row; name the columns")
     return [(number, row[indexed:]) for number, row in lines[1:]]
 
 
@@ -191,17 +201,17 @@ def _tabulate(path: str | Path, header: list[str] | None, lines: list[_Line], de
             line for line in lines if fold(line[1][0]) != first or list(map(fold, line[1])) != list(map(fold, header))
         ]
     if not lines:
-        raise _unreadable(path, "has a header and no rows")
+        raise unreadable(path, "has a header and no rows")
     model_row = header or lines[0][1]
     width = max(at for at, cell in enumerate(model_row) if cell.strip()) + 1 if header else len(model_row)
     for number, row in lines:
         if len(row) < width or any(cell.strip() for cell in row[len(model_row) :]):
             fix = "fill or remove the line" if len(row) < width else f"put quotes round a cell that holds {delimiter!r}"
-            raise _unreadable(path, f"has {len(row)} cells on line {number}, and {width} columns; {fix}")
+            raise unreadable(path, f"has {len(row)} cells on line {number}, and {width} columns; {fix}")
     cells: list[Sequence[str]] = list(zip(*(row[:width] for _, row in lines), strict=True))
     names = None if header is None else [name.strip() for name in header[:width]]
     return Sheet(names, cells, [number for number, _ in lines], delimiter)
 
 
-def _unreadable(path: str | Path, problem: str) -> InvalidArgument:
+def unreadable(path: str | Path, problem: str) -> InvalidArgument:
     return InvalidArgument("UNREADABLE_FILE", f"{path} {problem}", "inputs")

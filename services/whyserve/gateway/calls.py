@@ -132,16 +132,18 @@ class ExplainCall(Call):
         response.provenance.engine_version = engine
         return response
 
-    def _settled(self, records: np.ndarray) -> tuple[np.ndarray, RowErrors]:
+    def settled(self, records: np.ndarray) -> tuple[np.ndarray, RowErrors]:
         return self._settle(records, [slice(Slot.BASE + 1), self._values])
 
+    def planes_of(self, records: np.ndarray) -> np.ndarray:
+        layout = self._plan.layout
+        return records[:, HEAD : layout.width - layout.extra].reshape(len(records), layout.planes, -1)
+
     def respond(self, records: np.ndarray, cached: list[bool], engine: str) -> attribution_pb2.ExplainResponse:
-        records, errors = self._settled(records)
+        records, errors = self.settled(records)
         response = self._opening(engine)
         layout = self._plan.layout
-        planes = self._planes(
-            records[:, HEAD : layout.width - layout.extra].reshape(len(records), layout.planes, -1), response
-        )
+        planes = self._planes(self.planes_of(records), response)
         if layout.extra:
             response.anchors.extend(read_anchor(self.card, extra) for extra in records[:, -layout.extra :])
         for plane, tensor in zip(planes, (response.values, response.std_errors, response.segments), strict=False):

@@ -23,13 +23,16 @@ from whyserve.gateway.access.tls import Tls
 from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.backend import Backend
 from whyserve.gateway.cache import MemoryCache
+from whyserve.gateway.compatible import open_inference_grpc
 from whyserve.gateway.dispatch import Dispatcher
-from whyserve.gateway.handlers import Door
-from whyserve.gateway.http import http_server
+from whyserve.gateway.door import Door
+from whyserve.gateway.handlers import grpc_services
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.redis_cache import RedisCache
 from whyserve.gateway.services import Services
+from whyserve.gateway.web import application as web
+from whyserve.gateway.web.listener import http_server
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
 
@@ -65,6 +68,7 @@ class Gateway:
         if not repository.root.is_dir():
             advice = "add a model with `whyserve model add`, or pass --repo"
             raise NotFound("REPOSITORY_NOT_FOUND", f"there is no repository at {repository.root}; {advice}", "repo")
+        repository.follow()
         switched_off()  # refuses a name that is no method
         tracing.start("whyserve-gateway")
         self._options, self._media = options, hop.media
@@ -82,13 +86,14 @@ class Gateway:
         self._backend = backend = Backend(hop.address, hop.secret, metrics, hop.ca)
         dispatcher = Dispatcher(backend, self._redis or MemoryCache(options.cache_megabytes), metrics, options.batching)
         guard = Guard(options.keys, bool(options.client_ca), Rates(options.redis, metrics))
-        door = Door(guard, Trail(repository, store, options, metrics, lambda: backend.engine), metrics)
-        self._services = Services(repository, store, options, dispatcher, door)
-        self._http = http_server(guard, metrics, self._ready, tls)
+        trail = Trail(repository, store, options, metrics, lambda: backend.engine)
+        self._services = Services(repository, store, options, dispatcher, trail, metrics)
+        door = Door(repository, guard, trail, metrics, self._services.calls)
+        self._http = http_server(web.application(door, self._ready), tls, options.grace_seconds)
 
         self._grpc = server = grpc.aio.server(options=_OPTIONS)
         self._health = health.aio.HealthServicer()
-        self._services.add_to(server)
+        server.add_generic_rpc_handlers([*grpc_services(door), open_inference_grpc.service(door, self._ready)])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         names = [descriptor.full_name for descriptor in DESCRIPTORS.values()]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
@@ -138,10 +143,9 @@ class Gateway:
             self._ready.clear()
             await self._health.enter_graceful_shutdown()
             await asyncio.sleep(self._options.drain_seconds)  # until load balancers have heard of it
-            await self._grpc.stop(self._options.grace_seconds)
             self._http.should_exit = True
+            await asyncio.gather(self._grpc.stop(self._options.grace_seconds), listener)
             await asyncio.to_thread(self._services.housekeeping.close)
-            await listener
             await self._backend.close()
             if self._redis:
                 await self._redis.close()

@@ -9,21 +9,20 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import grpc
 import numpy as np
 
-from whyserve.core.api import DESCRIPTORS
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
 from whyserve.gateway.access.callers import question_of
 from whyserve.gateway.audit.calls import list_records, open_replay
 from whyserve.gateway.audit.housekeeping import Housekeeping
+from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
 from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.dispatch import Dispatcher
-from whyserve.gateway.handlers import Door, handler
 from whyserve.gateway.jobs import JobCalls, pauses
+from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.proofs import prediction
 from whyserve.gateway.repeats import Repeats
@@ -40,10 +39,16 @@ class Services:
     """Each call takes its request and its visit."""
 
     def __init__(
-        self, repository: Repository, store: Store, options: GatewayOptions, dispatcher: Dispatcher, door: Door
+        self,
+        repository: Repository,
+        store: Store,
+        options: GatewayOptions,
+        dispatcher: Dispatcher,
+        trail: Trail,
+        metrics: Metrics,
     ) -> None:
         self._repository, self._store, self._dispatcher = repository, store, dispatcher
-        self._door, self._metrics = door, door.metrics
+        self._trail, self._metrics = trail, metrics
         self._repeats = Repeats()
         self._media_threads = ThreadPoolExecutor(THREADS, "whyserve-media")
         self._shelves = JobCalls(repository, Jobs(store))
@@ -51,8 +56,8 @@ class Services:
         self._store_threads = ThreadPoolExecutor(4, "whyserve-store")
         self._starting_threads = ThreadPoolExecutor(2, "whyserve-start")
         self._nudges: set[asyncio.Task[bool]] = set()
-        self.housekeeping = Housekeeping(store, door.trail, options, door.metrics, self._forget)
-        self._calls = self._by_name()
+        self.housekeeping = Housekeeping(store, trail, options, metrics, self._forget)
+        self.calls = self._by_name()
 
     def _forget(self) -> None:
         self._dispatcher.forget()
@@ -196,7 +201,7 @@ class Services:
 
     async def _read_log[T](self, read: Callable[..., T], request: Any, visit: Visit) -> T:
         def with_the_latest(_: Any) -> T:
-            self._door.trail.ship()
+            self._trail.ship()
             return read(self._store, visit.origin, request)
 
         return await self._ask_store(self._starting_threads, with_the_latest, request)
@@ -207,7 +212,7 @@ class Services:
             replay = await self._read_log(partial(open_replay, self._repository, work=work), request, visit)
         visit.caller.require_scope(replay.rpc, replay.request)
         visit.large = True
-        response = await self._calls[replay.rpc](replay.request, visit)
+        response = await self.calls[replay.rpc](replay.request, visit)
         return await self._run(True, False, replay.judge, response, self._dispatcher.backend.engine)
 
     async def _purge(self, request: Any, visit: Visit) -> Any:
@@ -230,11 +235,3 @@ class Services:
             "ReplayAnswer": self._replay,
             "Purge": self._purge,
         }
-
-    def add_to(self, server: grpc.aio.Server) -> None:
-        for service, descriptor in DESCRIPTORS.items():
-            handlers = {
-                method.name: handler(self._door, service, method, self._calls[method.name])
-                for method in descriptor.methods
-            }
-            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(descriptor.full_name, handlers)])

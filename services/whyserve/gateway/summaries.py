@@ -19,6 +19,19 @@ from whyserve.v1 import attribution_pb2
 from whyserve.v1.attribution_pb2 import ExplainRequest
 
 
+def ranks_of(card: ModelCard, rows: np.ndarray) -> np.ndarray:
+    """Where each row stands within each feature, from 0 to 1. NaN where there is no order."""
+    ranks = np.full((len(rows), len(card.features)), np.nan)
+    for at, feature in enumerate(card.features):
+        column = card.columns[feature.columns[0]]
+        if len(feature.columns) == 1 and (column.kind == "boolean" or not column.categorical):
+            cells = rows[:, feature.columns[0]]
+            known = np.sort(cells[~np.isnan(cells)])
+            middle = (known.searchsorted(cells, "left") + known.searchsorted(cells, "right")) / (2 * len(known) or 1)
+            ranks[:, at] = np.where(np.isnan(cells), np.nan, middle)
+    return ranks
+
+
 class SummaryCall(ExplainCall):
     def __init__(self, repository: Repository, request: attribution_pb2.SummarizeRequest, work: Work) -> None:
         super().__init__(repository, unverified(request.request), work)
@@ -36,7 +49,7 @@ class SummaryCall(ExplainCall):
         return Decoded(rows[sample_rows(len(rows), limits.SUMMARY_ROWS)], {})
 
     def summarize(self, records: np.ndarray, engine: str) -> attribution_pb2.SummarizeResponse:
-        records, errors = self._settled(records)
+        records, errors = self.settled(records)
         values, rows = (np.delete(part, list(errors), axis=0) for part in (records[:, self._values], self.inputs))
         opening = self._opening(engine)
         response = attribution_pb2.SummarizeResponse(
@@ -46,18 +59,8 @@ class SummaryCall(ExplainCall):
             importance=(np.abs(values).sum(axis=0) / (len(values) or np.nan)).tolist(),
             errors=report(errors),
         )
-        ranks = np.full(values.shape, np.nan)
-        for at, feature in enumerate(self.card.features):
-            column = self.card.columns[feature.columns[0]]
-            if len(feature.columns) == 1 and (column.kind == "boolean" or not column.categorical):
-                cells = rows[:, feature.columns[0]]
-                known = np.sort(cells[~np.isnan(cells)])
-                middle = (known.searchsorted(cells, "left") + known.searchsorted(cells, "right")) / (
-                    2 * len(known) or 1
-                )
-                ranks[:, at] = np.where(np.isnan(cells), np.nan, middle)
         pack(values, response.values)
-        pack(ranks, response.ranks)
+        pack(ranks_of(self.card, rows), response.ranks)
         return response
 
 
@@ -75,7 +78,7 @@ class RankingCall(ExplainCall):
         return make_plan(card, request, target, ranking=True)
 
     def summarize(self, records: np.ndarray, engine: str) -> attribution_pb2.RankLayersResponse:
-        records, errors = self._settled(records)
+        records, errors = self.settled(records)
         records = np.delete(records, list(errors), axis=0)
         response = attribution_pb2.RankLayersResponse(
             provenance=self._opening(engine).provenance, errors=report(errors)

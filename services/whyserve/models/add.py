@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,14 @@ from whyserve.models.examples import Examples, RawColumn
 from whyserve.models.heads import family_of
 from whyserve.models.importers.checking import Check
 from whyserve.models.importers.labelling import name_labels, read_truths
+from whyserve.models.importers.mlflow_folders import signature_of
+from whyserve.models.importers.remote_models import with_details
 from whyserve.models.importers.sources import open_source, read, takes_media
 from whyserve.models.importers.trace import Hints, Source, Trace
 from whyserve.models.manifest import Manifest, NetworkFacts, Settings
 from whyserve.models.predictor import WEIGHTS, Predictor
 from whyserve.models.reference import REFERENCE, Reference, sample_rows
+from whyserve.models.remote.head import Remote
 from whyserve.models.repository import Repository, require_name
 
 _CHECKED_ROWS = 2_000
@@ -39,12 +43,14 @@ def add_model(
     label_column: str | None = None,
     task: TaskKind | None = None,
     preprocessing: Any = None,
+    remote: Mapping[str, Any] | None = None,
     settings: Location | Mapping[str, Any] | None = None,
     **overrides: Any,
 ) -> ModelCard:
     """Stores `model` as the next version of `name`, after checking that it predicts as the original does.
 
-    `model` is a live estimator, booster or torch module, a learned program, a file, "timm:ID" or "hf:ID".
+    `model` is a live estimator, booster or torch module, a learned program, a file, an MLflow folder,
+    "timm:ID", "hf:ID", or the URL of a model on a server, which `remote` says more about.
     `data` holds reference examples, or a program's background.
     `labels` are the class names in the model's order, or one true label an example;
     `label_column` names a column of `data` that holds the latter. `task` is needed only where a
@@ -64,9 +70,9 @@ def add_model(
         from whyserve.models.importers.programs import convert
 
         return repository.store(name, *convert(model, data, Settings.parse(given)))
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), with_details():
         warnings.simplefilter("ignore")  # the libraries warn about the odd inputs that probe them
-        model = read(model)
+        names, model = signature_of(model), read(model, remote)
         if takes_media(model, data, preprocessing):
             from whyserve.models.importers.media import MediaSource  # loads torch
 
@@ -74,7 +80,9 @@ def add_model(
             hints = _hints(len(media.examples), media.examples.truths, labels, task, chosen)
             fields, files = media.convert(hints)
             return repository.store(name, Manifest(settings=chosen, **fields), files)
-        return repository.store(name, *_table_version(open_source(model), data, labels, label_column, task, given))
+        source = open_source(model)
+        source = replace(source, names=source.names or names)
+        return repository.store(name, *_table_version(source, data, labels, label_column, task, given))
 
 
 def _table_version(
@@ -87,13 +95,14 @@ def _table_version(
         raise InvalidArgument("MISSING_COLUMN", "label_column: there is no data; give --data", "label_column")
     truths = None if label_column is None else examples.take_labels(label_column)
     hints = _hints(0 if data is None else len(examples), truths, labels, task, chosen)
+    hints.has_data = data is not None
     raw = examples.choose(source.names, source.width)
     limits.require_at_most(len(raw), limits.COLUMNS, "columns", "use fewer", "model")
     most = min(limits.REFERENCE_ROWS, limits.REFERENCE_CELLS // len(raw))
     if len(examples) > most:
         examples.keep(kept := sample_rows(len(examples), most))
         hints.truths = None if hints.truths is None else hints.truths[kept]
-    manifest, files, rows, truths = _convert(source, raw, examples, hints, has_data=data is not None)
+    manifest, files, rows, truths = _convert(source, raw, examples, hints)
     rows = rows[:0] if data is None else rows
     reference = Reference(rows, pick_background(chosen, background, manifest["columns"], rows), truths)
     counts = {"reference_rows": len(rows), "background_rows": len(reference.background)}
@@ -101,13 +110,13 @@ def _table_version(
 
 
 def _convert(
-    source: Source, raw: list[RawColumn], examples: Examples, hints: Hints, has_data: bool
+    source: Source, raw: list[RawColumn], examples: Examples, hints: Hints
 ) -> tuple[dict[str, Any], dict[str, bytes], np.ndarray, np.ndarray]:
     """The manifest's fields, the model's files, the reference rows and their true labels."""
     trace = Trace(raw, hints, examples)
     converted = source.convert(trace, trace.inputs)
     encoder = trace.encoder(converted.features)
-    if not has_data and trace.has_categories:
+    if not hints.has_data and trace.has_categories:
         raise _needs_data(source)
     columns = trace.columns(encoder.used)
     rows = examples.rows(columns)
@@ -137,6 +146,7 @@ def _convert(
         "link_slope": link.slope,
         "exact_trees": family_of(predictor.head) == "trees" and predictor.encoder.columnwise,
         "columns": tuple(columns),
+        "remote": predictor.head.settings if isinstance(predictor.head, Remote) else None,
     }
     recorded = {"check_rows": sample[:_RECORDED_ROWS], "check_scores": expected[:_RECORDED_ROWS]}
     files = {WEIGHTS: predictor.dump(recorded)}

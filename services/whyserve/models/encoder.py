@@ -37,6 +37,7 @@ FUNCTIONS = (
     "cos",
 )
 MIXED = -1
+_CATBOOST_MIX = np.uint64(0x4906BA494954CB65)
 Array = np.ndarray
 
 
@@ -58,6 +59,15 @@ def _lookup(x: Array, keys: Array, table: Array) -> Array:
         for column in range(table.shape[1]):
             found[row, column] = table[at, column]
     return found
+
+
+def _hashed(x: Array, keys: Array, table: Array) -> Array:
+    """CatBoost's statistics of combined categories. `table` has a row for each hash, then one for any other."""
+    combined = np.zeros(len(x), np.uint64)
+    for part in x.astype(np.int64).view(np.uint64).T:
+        combined = _CATBOOST_MIX * (combined + _CATBOOST_MIX * part)
+    at = keys.searchsorted(combined).clip(max=len(keys) - 1)
+    return table[np.where(keys[at] == combined, at, -1)]
 
 
 def _power(x: Array, lambdas: Array, box_cox: bool) -> Array:
@@ -133,6 +143,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 _JOINT: dict[str, Callable[..., Any]] = {
     "lookup": lambda x, keys, table: _lookup(np.require(x, float, ["C", "W"]), keys, table),
+    "hashed": _hashed,
     "one_hot": lambda x, codes: x == codes,
     "bin": lambda x, edges: edges.searchsorted(x, side="right"),
     "quantile": _quantile,

@@ -1,4 +1,4 @@
-"""The last part of a model, from features to native scores, in its three forms."""
+"""The last part of a model, from features to native scores, in its four forms."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from whyserve.core.card import Family
 from whyserve.models.forest import Forest
 from whyserve.models.graphs import Feed, Graph
+from whyserve.models.remote.head import Remote
 
 
 @dataclass(frozen=True)
@@ -22,21 +23,26 @@ class Linear:
         return features @ self.weights + self.bias
 
 
-Head = Forest | Linear | Graph
+Head = Forest | Linear | Graph | Remote
+_FAMILIES: dict[type, Family] = {Forest: "trees", Linear: "linear", Graph: "onnx", Remote: "remote"}
 
 
 def family_of(head: Head) -> Family:
-    return "trees" if isinstance(head, Forest) else "linear" if isinstance(head, Linear) else "onnx"
+    return _FAMILIES[type(head)]
 
 
 def describe(head: Head) -> dict[str, Any]:
     """A head as plain data, under its family's name."""
+    if isinstance(head, Remote):
+        return {"remote": head.describe()}
     if isinstance(head, Graph):
         return {"onnx": {"content": head.content, "feeds": [asdict(feed) for feed in head.feeds]}}
     return {family_of(head): dict(head.arrays) if isinstance(head, Forest) else asdict(head)}
 
 
 def restore(described: dict[str, Any]) -> Head:
+    if "remote" in described:
+        return Remote.restore(described["remote"])
     if "onnx" in described:
         return Graph(described["onnx"]["content"], [Feed(**feed) for feed in described["onnx"]["feeds"]])
     return Forest(described["trees"]) if "trees" in described else Linear(**described["linear"])

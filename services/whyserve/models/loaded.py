@@ -32,4 +32,6 @@ class LoadedModels:
 
             return MediaModel(version)
 
-        return (self._media if media else self._tables).get((ref, digest), load)
+        model = (self._media if media else self._tables).get((ref, digest), load)
+        model.require_unchanged()
+        return model

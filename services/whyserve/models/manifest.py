@@ -14,8 +14,9 @@ from whyserve.core.errors import InvalidArgument, choices, describe_invalid, quo
 from whyserve.core.methods import GRADIENT_METHODS, supported
 from whyserve.core.pictures import ImageInput
 from whyserve.models.links import Link, LinkName
+from whyserve.models.remote.settings import RemoteSettings
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 NETWORK, ONNX, CHECKS = "network.safetensors", "model.onnx", "checks.safetensors"
 PROGRAM, BACKGROUND = "program.pl", "background.pl"
 _HEADER = """\
@@ -84,6 +85,7 @@ class Manifest(Frozen):
     image: ImageInput | None = None
     text: TextInput | None = None
     network: NetworkFacts | None = None
+    remote: RemoteSettings | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""
 
@@ -92,7 +94,7 @@ class Manifest(Frozen):
 
     def dump(self) -> bytes:
         """The file's content. Its last line is the digest of all that stands above."""
-        absent = {name for name in ("image", "text", "network") if getattr(self, name) is None}
+        absent = {name for name in ("image", "text", "network", "remote") if getattr(self, name) is None}
         fields = self.model_dump(mode="json", exclude=absent) | {"format_version": FORMAT_VERSION}
         fields["columns"] = [
             {
@@ -144,7 +146,7 @@ class Manifest(Frozen):
         return card.model_copy(update={"methods": supported(card)})
 
     def _no_gradients(self) -> dict[str, str]:
-        kind = "a tree ensemble" if self.family == "trees" else "stored as an ONNX graph"
+        kind = {"trees": "a tree ensemble", "remote": "behind a server"}.get(self.family, "stored as an ONNX graph")
         reason = f"it is {kind}, and gradients need a torch module, a scikit-learn network or a linear model"
         if self.family == "linear" or (self.format_version == 1 and self.source.startswith(("torch", "MLP"))):
             reason = "it was stored without what gradients need, so add it again"

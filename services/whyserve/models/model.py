@@ -1,10 +1,13 @@
 """A version in memory, shared by all of a process's requests."""
 
 import copy
+import math
+import time
 from typing import Any, Self
 
 import numpy as np
 
+from whyserve.core.errors import FailedPrecondition
 from whyserve.core.work import Work
 from whyserve.models.heads import Linear
 from whyserve.models.manifest import NETWORK
@@ -12,6 +15,8 @@ from whyserve.models.once import Once
 from whyserve.models.predictor import WEIGHTS, Predictor
 from whyserve.models.reference import REFERENCE, Reference
 from whyserve.models.repository import Version, damaged
+
+_TRUSTED_SECONDS = 2  # for which a remote model is taken to be what it last was
 
 
 def mismatches(scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -31,6 +36,23 @@ class Model:
         self.link = version.manifest.get_link()
         self.prepared = Once()
         """What the engines work out once for a model."""
+        self._trusted_until = 0.0
+
+    def _gives_recorded_predictions(self) -> bool:
+        return True
+
+    def require_unchanged(self) -> None:
+        """Once for stored weights. What a server holds can change at any time, and would mix with what is prepared."""
+        if (now := time.monotonic()) < self._trusted_until:
+            return
+        remote = self.card.family == "remote"
+        if self._gives_recorded_predictions():
+            self._trusted_until = now + _TRUSTED_SECONDS if remote else math.inf
+        elif remote:
+            message = f"the server behind {self.card.ref} now holds another model; add that as a new version"
+            raise FailedPrecondition("REMOTE_CHANGED", message)
+        else:
+            raise damaged(self.card.ref, "it no longer gives its recorded test predictions")
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         """Native scores for any number of decoded inputs, in bounded memory."""
@@ -58,14 +80,17 @@ class TableModel(Model):
     def __init__(self, version: Version) -> None:
         super().__init__(version)
         self.predictor, stored = Predictor.load(version.read(WEIGHTS))
-        native = self.predictor(stored["check_rows"])
-        if mismatches(self.link.scores(native), stored["check_scores"]).any():
-            raise damaged(self.card.ref, "it no longer gives its recorded test predictions")
-        self.native_width = native.shape[1]
+        self._recorded = stored["check_rows"], stored["check_scores"]
+        self.require_unchanged()
         self.reference = Reference.load(version.read(REFERENCE))
         self.feature_of_column = np.zeros(len(self.card.columns), np.int32)
         for at, feature in enumerate(self.card.features):
             self.feature_of_column[list(feature.columns)] = at
+
+    def _gives_recorded_predictions(self) -> bool:
+        native = self.predictor(self._recorded[0])
+        self.native_width: int = native.shape[1]
+        return not mismatches(self.link.scores(native), self._recorded[1]).any()
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         return self.predictor.run(rows, work)

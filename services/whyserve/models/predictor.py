@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from whyserve.core import limits
 from whyserve.core.work import Work, spans
 from whyserve.models.encoder import Encoder, Step
 from whyserve.models.heads import Head, describe, restore
 
 WEIGHTS = "weights.safetensors"
-_CHUNK_CELLS = 2**18
 
 
 def chunk_rows(breadth: int) -> int:
     """Rows to take at once: enough to hide Python's overhead, few enough to stay in the processor's cache."""
-    return max(8, min(4096, _CHUNK_CELLS // breadth))
+    return max(8, min(4096, limits.CHUNK_CELLS // breadth))
 
 
 @dataclass(frozen=True)

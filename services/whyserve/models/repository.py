@@ -1,4 +1,4 @@
-"""A folder of numbered, immutable model versions. It loads no weights, so the gateway can use it.
+"""A folder or bucket of numbered, immutable model versions. It loads no weights, so the gateway can use it.
 
 REPO/NAME/1/model.yaml    and the files that it lists
 REPO/NAME/promoted        the promoted versions, one a line, the current one last
@@ -25,6 +25,7 @@ from filelock import FileLock
 
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, choices, listing, quote
+from whyserve.models import buckets
 from whyserve.models.manifest import FORMAT_VERSION, Manifest
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
@@ -39,10 +40,13 @@ class Version:
     folder: Path
     manifest: Manifest
     card: ModelCard
+    bucket: buckets.Bucket | None = None
 
     @contextmanager
     def _opened(self, file: str) -> Iterator[io.BufferedReader]:
         try:
+            if self.bucket and not (self.folder / file).exists():
+                self.bucket.fetch(f"{self.card.name}/{self.card.version}/{file}")
             with (self.folder / file).open("rb") as stream:
                 yield stream
         except OSError as error:
@@ -50,6 +54,8 @@ class Version:
 
     def _require_unchanged(self, file: str, digest: str) -> None:
         if digest != self.manifest.files[file]:
+            if self.bucket:  # so that a restored one is fetched
+                (self.folder / file).unlink(missing_ok=True)
             raise damaged(self.card.ref, f"{file} has changed since it was stored")
 
     def read(self, file: str) -> bytes:
@@ -78,14 +84,30 @@ def require_name(name: str) -> None:
 
 class Repository:
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        if "://" in str(root):
-            raise InvalidArgument("INVALID_REPOSITORY", f"repo: a repository is a folder; got {quote(root)}", "repo")
-        self.root = Path(root).expanduser().absolute()
+        self._bucket, self._followed = buckets.Bucket(str(root)) if "://" in str(root) else None, False
+        self.root = self._bucket.mirror if self._bucket else Path(root).expanduser().absolute()
+        self.location = self._bucket.url if self._bucket else str(self.root)
+        """What opens it in another process."""
         self._opened: LRUCache[tuple[str, int], tuple[object, Version]] = LRUCache(256)
         self._lock = threading.Lock()
         self._recent: tuple[float, dict[str, Version]] = 0.0, {}
 
+    def _refresh(self) -> None:
+        if self._bucket and not self._followed:
+            self._bucket.sync(buckets.FRESH)
+
+    def follow(self) -> None:
+        """From now on a thread keeps a bucket's mirror fresh, and no reader waits for that."""
+        if self._bucket:
+            self._bucket.sync()
+            threading.Thread(target=self._bucket.follow, daemon=True).start()
+            self._followed = True
+
+    def _locked(self, name: str) -> contextlib.AbstractContextManager[object]:
+        return self._bucket.locked(name) if self._bucket else FileLock(self.root / name / ".lock")
+
     def names(self) -> list[str]:
+        self._refresh()
         folders = self.root.iterdir() if self.root.is_dir() else ()
         return sorted(path.name for path in folders if re.fullmatch(_NAME, path.name) and self.versions(path.name))
 
@@ -98,11 +120,13 @@ class Repository:
         return [version for version in found if version.card.modality in (("image", "text") if media else ("table",))]
 
     def versions(self, name: str) -> list[int]:
+        self._refresh()
         folders = (path.parent.name for path in (self.root / name).glob("*/model.yaml"))
         return sorted(int(folder) for folder in folders if re.fullmatch("[0-9]+", folder))
 
     def history(self, name: str) -> list[int]:
         """The versions that were promoted and not rolled back, the current one last."""
+        self._refresh()
         try:
             return [int(line) for line in (self.root / name / "promoted").read_bytes().split()] or self.versions(name)[
                 :1
@@ -127,6 +151,7 @@ class Repository:
             raise InvalidArgument(
                 "INVALID_NAME", f"model: expected 'name' or 'name:version'; got {quote(ref)}", "model"
             )
+        self._refresh()
         name = match[1]
         number = int(match[2]) if match[2] else (self.history(name) or [1])[-1]
         try:
@@ -168,7 +193,7 @@ class Repository:
             problem = f"{name}:{number} has format {found}, and this release reads up to {FORMAT_VERSION}"
             raise FailedPrecondition("NEWER_FORMAT", f"{problem}; upgrade whyserve")
         manifest = Manifest.model_validate(fields)
-        return Version(folder, manifest, manifest.card(name, number, digest))
+        return Version(folder, manifest, manifest.card(name, number, digest), self._bucket)
 
     def store(self, name: str, manifest: Manifest, files: Mapping[str, bytes]) -> ModelCard:
         """Adds the next version, whole or not at all."""
@@ -176,22 +201,27 @@ class Repository:
         hashes = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
         manifest = manifest.model_copy(update={"files": hashes})
         manifest.card(name, 0, "")  # refuses settings that do not fit before anything is written
-        staging = self.root / name / f".adding-{uuid.uuid4().hex}"
+        add = self._bucket.add if self._bucket else self._add
         try:
-            staging.mkdir(parents=True)
-            for file, content in {**files, "model.yaml": manifest.dump()}.items():
-                _write(staging / file, content)
-                (staging / file).chmod((staging / file).stat().st_mode & ~0o222)
-            number = max(self.versions(name), default=0) + 1
-            while not _claim(staging, self.root / name / str(number)):
-                number += 1
-            with FileLock(self.root / name / ".lock"):
+            number = add(name, max(self.versions(name), default=0) + 1, {**files, "model.yaml": manifest.dump()})
+            with self._locked(name):
                 self._write_history(name, self.history(name))  # a model's first version is promoted by itself
         except OSError as error:
             raise FailedPrecondition("CANNOT_WRITE", f"cannot write to {self.root}: {error.strerror}") from None
+        return self.open(f"{name}:{number}").card
+
+    def _add(self, name: str, number: int, files: Mapping[str, bytes]) -> int:
+        staging = self.root / name / f".adding-{uuid.uuid4().hex}"
+        try:
+            staging.mkdir(parents=True)
+            for file, content in files.items():
+                _write(staging / file, content)
+                (staging / file).chmod((staging / file).stat().st_mode & ~0o222)
+            while not _claim(staging, self.root / name / str(number)):
+                number += 1
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        return self.open(f"{name}:{number}").card
+        return number
 
     def promote(self, ref: str) -> ModelCard:
         """Makes "name:version" what the bare name stands for, also for a running server."""
@@ -201,7 +231,7 @@ class Repository:
         for file in version.manifest.files:
             version.read(file)
         card = version.card
-        with FileLock(self.root / card.name / ".lock"):
+        with self._locked(card.name):
             history = self.history(card.name)
             if history[-1] != card.version:
                 self._write_history(card.name, [*history, card.version])
@@ -212,7 +242,7 @@ class Repository:
         require_name(name)
         if not self.versions(name):
             raise self._not_found(name, 1)
-        with FileLock(self.root / name / ".lock"):
+        with self._locked(name):
             history = self.history(name)
             if len(history) < 2:
                 raise FailedPrecondition(
@@ -223,9 +253,13 @@ class Repository:
         return card
 
     def _write_history(self, name: str, history: list[int]) -> None:
-        draft = self.root / name / ".promoted"
-        _write(draft, "".join(f"{number}\n" for number in history[-1000:]).encode())
-        draft.replace(self.root / name / "promoted")
+        content = "".join(f"{number}\n" for number in history[-1000:]).encode()
+        if self._bucket:
+            self._bucket.write(f"{name}/promoted", content)
+            self._bucket.sync()
+        else:
+            _write(draft := self.root / name / ".promoted", content)
+            draft.replace(self.root / name / "promoted")
         time.sleep(_FRESH)
 
 

@@ -14,6 +14,7 @@ from whyserve.models.networks import devices
 from whyserve.models.networks.graph import INPUT, Graph
 from whyserve.models.networks.network import Network
 
+type Shape = tuple[int, int, int]
 _ONNX_BREADTH = 64, 16_384  # a guess at the numbers that a graph holds for each input value, and for each token
 
 
@@ -30,7 +31,7 @@ class Scorer:
 
     network: Network | None = None
 
-    def __init__(self, shape: tuple[int, int, int] | None, device: devices.Device) -> None:
+    def __init__(self, shape: Shape | None, device: devices.Device) -> None:
         self.shape, self.device = shape, device
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -66,7 +67,7 @@ class Scorer:
 class TorchScorer(Scorer):
     network: Network
 
-    def __init__(self, graph: Graph, shape: tuple[int, int, int] | None, device: devices.Device) -> None:
+    def __init__(self, graph: Graph, shape: Shape | None, device: devices.Device) -> None:
         super().__init__(shape, device)
         self.network = Network(graph.to(device.torch))
 
@@ -77,32 +78,47 @@ class TorchScorer(Scorer):
         return self.network.fused().cells(length, backward=False) + 4 * math.prod(self.shape or ())
 
 
-class OnnxScorer(Scorer):
-    def __init__(self, content: bytes, shape: tuple[int, int, int] | None, pad: int = 0) -> None:
-        super().__init__(shape, devices.cpu())
-        self._session, self._pad = open_session(content), pad
-        self._inputs = self._session.get_inputs()
-        self._axes = [axis if isinstance(axis, int) and axis > 0 else None for axis in self._inputs[0].shape]
+class ArrayScorer(Scorer):
+    """A model that takes named arrays. `inputs` are their types, and `axes` those of the first."""
 
-    def _run(self, batch: np.ndarray) -> np.ndarray:
+    def __init__(
+        self, shape: Shape | None, device: devices.Device, inputs: dict[str, np.dtype], axes: list[int | None], pad: int
+    ) -> None:
+        super().__init__(shape, device)
+        self._inputs, self._axes, self._pad = inputs, axes, pad
+
+    def tensors(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         if self.shape:
             parts = {"": batch.transpose(0, 2, 3, 1) if has_channels_last(self._axes) else batch}
         else:
             rest = (0, 0), (0, (self._axes[1] or batch.shape[1]) - batch.shape[1])
             ids = np.pad(batch, rest, constant_values=self._pad)
             parts = {"mask": np.pad(np.ones_like(batch), rest), "type": 0 * ids, "segment": 0 * ids, "": ids}
-        feed = {}
-        for value in self._inputs:
-            part = next(part for word, part in parts.items() if word in value.name.lower())
-            kind = value.type.removeprefix("tensor(").removesuffix(")")
-            feed[value.name] = np.ascontiguousarray(part, "float32" if kind == "float" else kind)
-        return self._session.run(None, feed)[0][..., None]
+        return {
+            name: np.ascontiguousarray(next(part for word, part in parts.items() if word in name.lower()), dtype)
+            for name, dtype in self._inputs.items()
+        }
 
     def on_arrays(self, inputs: np.ndarray) -> np.ndarray:
-        return in_batches(self._run, inputs, self._axes[0])
+        raise NotImplementedError
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return torch.from_numpy(self.on_arrays(inputs.numpy())).float().flatten(1)
+
+
+class OnnxScorer(ArrayScorer):
+    def __init__(self, content: bytes, shape: Shape | None, pad: int = 0) -> None:
+        self._session = open_session(content)
+        values = self._session.get_inputs()
+        kinds = {value.name: value.type.removeprefix("tensor(").removesuffix(")") for value in values}
+        inputs = {name: np.dtype("float32" if kind == "float" else kind) for name, kind in kinds.items()}
+        axes = [axis if isinstance(axis, int) and axis > 0 else None for axis in values[0].shape]
+        super().__init__(shape, devices.cpu(), inputs, axes, pad)
+
+    def on_arrays(self, inputs: np.ndarray) -> np.ndarray:
+        return in_batches(
+            lambda batch: self._session.run(None, self.tensors(batch))[0][..., None], inputs, self._axes[0]
+        )
 
     def cells(self, length: int = 1) -> int:
         return math.prod(self.shape) * _ONNX_BREADTH[0] if self.shape else length * _ONNX_BREADTH[1]

@@ -78,6 +78,8 @@ def _of_onnx(content: bytes, open_twin: Callable[[bytes], Model]) -> Weights:
 
 def weights_of(model: Any, gradients: bool) -> Weights:
     """`gradients` says that a twin of a tabular network needs its torch graph, which then gives its scores too."""
+    if model.card.family == "remote":
+        return Weights(0, lambda _: model, _with_noise)
     head = model.predictor.head if isinstance(model, TableModel) else None
     if isinstance(head, Forest):
         return _of_forest(model, head)

@@ -2,8 +2,8 @@
 
 A starting head asks cloud metadata addresses which cloud it is on, even with usage statistics
 off, unless its home folder holds `ray_bootstrap_config.yaml`. So Ray runs in a child process
-with a private home. `Head` is the parent's side. The child's is `serve_on_ray` for one instance,
-and `main` for a node of a cluster.
+with a private home. `Head` is the parent's side. The child's is `start_alone` for one instance,
+`join` for a cluster that runs already, and `main` for a node of a cluster.
 """
 
 import contextlib
@@ -33,7 +33,8 @@ _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _PR_SET_CHILD_SUBREAPER = 36
 _MARK = "WHYSERVE_RAY_HOME"
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}
-_STAY_LOCAL = {**_NO_REPORTS, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_ONLY_LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+_STAY_LOCAL = {**_NO_REPORTS, _ONLY_LOOPBACK: "0"}
 _PORTS = range(20_000, 32_000)
 _OBJECT_STORE_BYTES = 256 * 2**20
 # What every node needs, here and in the chart's pods.
@@ -65,9 +66,9 @@ class Head:
 
     def __init__(self, module: str, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         # Ray's socket paths must stay under 108 bytes, which a long TMPDIR would break.
-        self._home = Path(tempfile.mkdtemp(prefix="whyserve-", dir=None if len(tempfile.gettempdir()) < 16 else "/tmp"))
-        (self._home / _BOOTSTRAP).write_text("{}\n")
-        private = {"HOME": str(self._home), _MARK: str(self._home), HOME_VARIABLE: str(Path.home())}
+        self.home = Path(tempfile.mkdtemp(prefix="whyserve-", dir=None if len(tempfile.gettempdir()) < 16 else "/tmp"))
+        (self.home / _BOOTSTRAP).write_text("{}\n")
+        private = {"HOME": str(self.home), _MARK: str(self.home), HOME_VARIABLE: str(Path.home())}
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         if sys.platform == "linux":  # adopt Ray's orphans, since a container may have no init to reap them
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -99,7 +100,7 @@ class Head:
         if not self._swept:  # its session's number may be another's by the second time
             self._process.kill()
             self._process.communicate()
-            _sweep(self._home, self._process.pid)
+            _sweep(self.home, self._process.pid)
             self._swept = True
 
     def __exit__(self, *_: object) -> None:
@@ -149,12 +150,10 @@ def _private_home() -> Path:
     return home
 
 
-@contextlib.contextmanager
-def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | None = 0) -> Iterator[Any]:
-    """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
+def start_alone(cpus: int, gpus: int | None) -> None:
+    """In a `Head`: starts a Ray of one node, and connects to it."""
     home = _private_home()
     import ray
-    from ray import serve
 
     ray.init(
         address="local",
@@ -167,6 +166,25 @@ def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | Non
         _temp_dir=str(home),
     )
     logging.disable(logging.INFO)
+
+
+def join(address: str) -> None:
+    """In a `Head`: connects to a running cluster that this machine is a node of. It starts no node."""
+    _private_home()
+    if not address.startswith(("127.", "localhost:")):  # its workers must be able to answer this process
+        del os.environ[_ONLY_LOOPBACK]
+    import ray
+
+    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    logging.disable(logging.INFO)
+
+
+@contextlib.contextmanager
+def serve_on_ray(cpus: int, port: int, servicers: Sequence[str], gpus: int | None = 0) -> Iterator[Any]:
+    """In a `Head`: starts Ray and Serve's gRPC ingress, yields `ray.serve`, and then serves until the parent goes."""
+    start_alone(cpus, gpus)
+    from ray import serve
+
     quiet = {"log_level": "WARNING", "enable_access_log": False}
     serve.start(
         http_options={"host": "127.0.0.1", "port": free_port()},

@@ -40,7 +40,7 @@ def serve(
         )
     secret, port = secrets.token_hex(32), free_port()
     media = bool(repository.promoted(media=True))
-    deployment = {"repo": str(repository.root), "port": port, "media": media, **asdict(scale)}
+    deployment = {"repo": repository.location, "port": port, "media": media, **asdict(scale)}
     private = {SECRET_VARIABLE: secret, STORE_VARIABLE: store.url.render_as_string(hide_password=False)}
 
     async def run() -> None:

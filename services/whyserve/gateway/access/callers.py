@@ -46,15 +46,18 @@ class Caller:
         if role not in self.roles:
             raise PermissionDenied("ROLE_NEEDED", f"{purpose} needs the role {role}, which {self.name} lacks")
 
-    def require_scope(self, rpc: str, request: Any) -> None:
+    def require_model(self, model: str) -> None:
         """The refusal is the same whether or not the model exists."""
+        if not self.may_use(model):
+            message = f"model: {self.name} may not use {quote(model)}; `whyserve model list` shows what it may"
+            raise PermissionDenied("MODEL_OUT_OF_SCOPE", message, "model")
+
+    def require_scope(self, rpc: str, request: Any) -> None:
         if self.models is not None:
             question = question_of(request)
             named = [question.model] if hasattr(question, "model") else []
             for model in (*named, *getattr(question, "other_models", ())):
-                if not self.may_use(model):
-                    message = f"model: {self.name} may not use {quote(model)}; `whyserve model list` shows what it may"
-                    raise PermissionDenied("MODEL_OUT_OF_SCOPE", message, "model")
+                self.require_model(model)
         if rpc == "Summarize" and not request.request.HasField("inputs"):
             self.require_role("cases", "a summary of the reference rows shows them, so without inputs it")
 

@@ -21,11 +21,11 @@ class _Keyring:
 class Guard:
     def __init__(self, keys: Path | None, certificates: bool, rates: Rates) -> None:
         self._keys = Watched([keys], lambda content: _Keyring(parse(content, keys))) if keys else None
-        self._certificates, self._rates = certificates, rates
+        self._certificates, self._rates, self.checks_callers = certificates, rates, bool(keys or certificates)
 
     def identify(self, authorization: str | None, certificate_names: Callable[[], Sequence[str]]) -> Caller:
         """A key goes before a certificate, which may be that of a proxy."""
-        if not self._keys and not self._certificates:
+        if not self.checks_callers:
             return ANYONE
         keyring = self._keys.get() if self._keys else None
         if keyring and authorization:

@@ -12,6 +12,8 @@ from whyserve.models.importers.trace import Converted, Trace
 from whyserve.models.links import Link
 from whyserve.models.model import mismatches
 from whyserve.models.predictor import Predictor
+from whyserve.models.remote.endpoint import DOWN
+from whyserve.models.remote.head import Remote
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,12 @@ class Check:
     trace: Trace
     columns: Sequence[Column]
 
+    @property
+    def _is_remote(self) -> bool:
+        return isinstance(self.converted.head, Remote)
+
     def _original(self, rows: np.ndarray) -> np.ndarray:
-        scores = self.converted.original(self.trace.frame(self.columns, rows))
+        scores = self.converted.original(rows if self._is_remote else self.trace.frame(self.columns, rows))
         return np.asarray(scores, float).reshape(len(rows), -1)
 
     def find_link(self, rows: np.ndarray) -> tuple[Link, np.ndarray]:
@@ -42,6 +48,9 @@ class Check:
         links = [Link(name, self.converted.task, self.converted.slope) for name in self.converted.links]
         with np.errstate(all="ignore"):
             wrong = [int(mismatches(link.scores(native), expected).sum()) for link in links]
+        if min(wrong) and self._is_remote:
+            message = "the model's server gives the same rows other scores each time; switch its randomness off"
+            raise FailedPrecondition("CONVERSION_MISMATCH", message, "model")
         if min(wrong):
             raise FailedPrecondition(
                 "CONVERSION_MISMATCH",
@@ -76,8 +85,10 @@ class Check:
                 return set()
             try:
                 theirs = self._original(probe(changes))
-            except Exception:  # whatever the library raises, it is a refusal
-                if len(changes) == 1 or not self.predictor.encoder.steps:
+            except Exception as error:  # whatever the library raises, it is a refusal
+                if getattr(error, "reason", "") == DOWN:
+                    raise
+                if len(changes) == 1 or not (self.predictor.encoder.steps or self._is_remote):
                     return set()
                 items = list(changes.items())
                 return agreeing(dict(items[::2])) | agreeing(dict(items[1::2]))
@@ -86,9 +97,9 @@ class Check:
             return set(passing(changes, ~wrong))
 
         def accepted(changes: dict[int, float]) -> set[int]:
-            return agreeing(
-                changes and passing(changes, np.isfinite(self.predictor.run(probe(changes), Work())).all(axis=1))
-            )
+            if changes and not self._is_remote:
+                changes = passing(changes, np.isfinite(self.predictor.run(probe(changes), Work())).all(axis=1))
+            return agreeing(changes)
 
         used = {at: column for at, column in enumerate(self.columns) if column.kind != "unused"}
         missing = accepted({at: np.nan for at in used if at not in self.converted.whole})
@@ -96,7 +107,7 @@ class Check:
             {
                 at: UNSEEN if column.kind == "text" else max(column.levels) + 1
                 for at, column in used.items()
-                if column.kind == "text" or column.levels
+                if (column.kind == "text" or column.levels) and at not in self.converted.closed
             }
         )
         return [

@@ -13,7 +13,7 @@ import safetensors.numpy
 from whyserve.core.errors import FailedPrecondition, WhyserveError, quote
 from whyserve.core.pictures import ImageInput
 from whyserve.core.work import Work, spans
-from whyserve.models.importers import hub, onnx_models, torch_models
+from whyserve.models.importers import hub, onnx_models, remote_media, remote_models, torch_models
 from whyserve.models.importers import preprocessing as steps
 from whyserve.models.importers.labelling import name_labels, read_network, read_truths
 from whyserve.models.importers.media_examples import Kept, Pictures, Texts, holds_texts
@@ -28,10 +28,12 @@ from whyserve.models.networks import devices
 from whyserve.models.networks.graph import Graph
 from whyserve.models.networks.survey import squash, survey
 from whyserve.models.reference import REFERENCE, Reference
+from whyserve.models.remote.settings import RemoteSettings
 from whyserve.models.scorers import OnnxScorer, Scorer, TorchScorer, has_channels_last
 from whyserve.models.words import TOKENIZER, Splitter
 
 _CHECKED = 4
+_LABELLED = 200  # examples in which a remote model's labels are looked for
 _PROBES = ("Yes", "It rained all day, but we didn't mind.", "The 2nd train left at 9, and it was late again!")
 
 
@@ -53,11 +55,14 @@ class MediaSource:
         ref = model if isinstance(model, str) else None
         model, config = hub.load(ref) if ref else (model, None)
         self._model, self._packages = model, packages_of(model)
-        self._is_onnx = isinstance(model, onnx.ModelProto)
+        self._is_onnx, self._is_remote = isinstance(model, onnx.ModelProto), isinstance(model, RemoteSettings)
         self._kind = ref or ("ONNX model" if self._is_onnx else f"torch {type(model).__name__}")
         if ref and Path(ref.partition(":")[2]).expanduser().is_dir():  # callers see the source, and need no path
             self._kind = f"{ref.partition(':')[0]}:{Path(ref.partition(':')[2]).resolve().name}"
-        self._axes = onnx_models.input_axes(model) if self._is_onnx else torch_models.input_axes(model)
+        if self._is_remote:
+            self._kind, self._axes = remote_models.kind_of(model), remote_media.input_axes(model)
+        else:
+            self._axes = onnx_models.input_axes(model) if self._is_onnx else torch_models.input_axes(model)
         self._outputs, origin = hub.Outputs(), None
         if config is not None or "transformers" in self._packages:
             config = config or model.config
@@ -65,12 +70,16 @@ class MediaSource:
         elif hasattr(model, "pretrained_cfg"):
             self._outputs = hub.timm_outputs(model)
         self._stated = preprocessing is not None
-        self._steps = _read_preprocessing(preprocessing) if self._stated else self._own_steps(origin, data)
+        self._steps = (
+            _read_preprocessing(preprocessing) if self._stated else self._own_steps(origin, data, label_column)
+        )
         self.examples = Texts(data, label_column) if isinstance(self._steps, Tokenizing) else Pictures(data)
         if isinstance(self.examples, Pictures) and label_column is not None:
             raise FailedPrecondition("INVALID_LABELS", "label_column: pictures are labelled by their subfolders")
 
-    def _own_steps(self, origin: str | None, data: Any) -> hub.Steps | None:
+    def _own_steps(self, origin: str | None, data: Any, label_column: str | None) -> hub.Steps | None:
+        if self._is_remote:
+            return remote_media.own_steps(self._model, data, label_column)
         if origin and origin != "hf:":
             return hub.preprocessing_of(origin)
         if hasattr(self._model, "pretrained_cfg"):
@@ -83,9 +92,9 @@ class MediaSource:
         """The channels, height and width, as far as the model or preprocessed data tells them."""
         if isinstance(pictures.items, np.ndarray):
             return pictures.items.shape[1:]
-        axes = self._axes or [None] * 4
-        channels, *size = (axes[3], *axes[1:3]) if self._is_onnx and has_channels_last(axes) else axes[1:]
-        return channels or torch_models.first_channels(self._model), *size
+        axes, named = self._axes or [None] * 4, self._is_onnx or self._is_remote
+        channels, *size = (axes[3], *axes[1:3]) if named and has_channels_last(axes) else axes[1:]
+        return channels or (None if self._is_remote else torch_models.first_channels(self._model)), *size
 
     def _image_input(self, pictures: Pictures) -> ImageInput:
         """docs/models.md tabulates these cases."""
@@ -137,16 +146,30 @@ class MediaSource:
         else:
             assert isinstance(self._steps, Tokenizing)
             text, files[TOKENIZER] = self._steps.spec, self._steps.content
-            fixed = self._axes[1] if self._is_onnx and len(self._axes) == 2 else None
+            fixed = self._axes[1] if (self._is_onnx or self._is_remote) and len(self._axes) == 2 else None
             fields["text"] = text = text.model_copy(update={"max_tokens": fixed or text.max_tokens})
             splitter, pad = Splitter(self._steps.content, text.max_tokens), text.fillers.get("pad", 0)
             kept = self.examples.keep(splitter, 2 * text.max_tokens)
             probes = _text_probes(splitter, kept, text.max_tokens)
             example = np.resize(probes[-1, : min(7, text.max_tokens)], (2, min(7, text.max_tokens))).astype(np.int64)
-        stored = self._store(image, example, pad)
+        if self._is_remote:
+            tokens = isinstance(self._steps, Tokenizing) and self._stated
+            sample = np.vstack([probes, kept.rows(slice(_LABELLED))]) if len(kept.positions) else probes
+            scorer, classes = remote_media.connect(
+                self._model, image, files.get(TOKENIZER, b""), pad, tokens, sample, hints
+            )
+            remote = {"family": "remote", "remote": scorer.caller.settings}
+            stored, self._outputs = (
+                _Stored({}, scorer, scorer.on_arrays, False, remote),
+                hub.Outputs(names=classes or None),
+            )
+        else:
+            stored = self._store(image, example, pad)
         native = self._check(stored, probes)
         hints = replace(hints, truths=None if hints.truths is None else hints.truths[kept.positions])
         known = self._outputs.link if hints.task in (None, (self._outputs.link or [None])[0]) else None
+        if self._is_remote:
+            known = remote_models.read_scores(hints, native, bool(self._outputs.names))
         task, link_name = known or read_network(hints, native, stored.squashed, len(self._outputs.names or ()) > 1)
         link = Link(link_name, task)
 

@@ -10,6 +10,7 @@ import onnx
 
 from whyserve.core.columns import MISSING_WORDS, fold
 from whyserve.models.graphs import Feed, Graph, cut, open_session
+from whyserve.models.importers import onnx_trees
 from whyserve.models.importers.labelling import read_network
 from whyserve.models.importers.trace import Converted, Source, Trace, Value, unsupported
 from whyserve.models.links import Link
@@ -109,7 +110,11 @@ def convert(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> Co
         return link.scores(np.array(results[: len(frame)]).reshape(len(frame), -1))
 
     whole = frozenset(at for feed in feeds if not feed.dtype.startswith("float") for at in feed.features)
-    return Converted(values, head, task, [link_name], original, classes, whole=whole)
+    converted = Converted(values, head, task, [link_name], original, classes, whole=whole)
+    if trace.hints.has_data:  # a tree's branches are weighed by it
+        with trace.attempt(onnx_trees.NoTrees):
+            return onnx_trees.convert(stored, feeds, trace, converted)
+    return converted
 
 
 def _feeds(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> list[Feed]:

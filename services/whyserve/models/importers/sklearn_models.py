@@ -94,7 +94,7 @@ def _convert(model: Any, trace: Trace, values: Sequence[Value], name: str) -> Co
             values = transform(step, trace, values, inner)
         last = _convert(model[-1], trace, values, model.steps[-1][0])
         return replace(last, original=partial(_through, [step for _, step in steps], last.original))
-    for package in packages_of(model) & {"xgboost", "lightgbm"}:
+    for package in packages_of(model) & {"xgboost", "lightgbm", "catboost"}:
         return import_module(f"{__package__}.{package}_models").convert(model, trace, values)
     wrapper = Wrapper(model, trace, values, lambda member, own: _convert(member, trace, own, type(member).__name__))
     if converted := wrapper.converted():

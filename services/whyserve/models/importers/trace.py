@@ -1,6 +1,8 @@
 """What the importers share: they describe a model by recording what it does to each column."""
 
-from collections.abc import Callable, Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -30,11 +32,12 @@ class Value:
 
 @dataclass
 class Hints:
-    """What the user said about the outputs."""
+    """What the user said about the outputs, and whether the examples are theirs."""
 
     names: list[Any] | None = None
     truths: np.ndarray | None = None
     task: TaskKind | None = None
+    has_data: bool = True
 
 
 @dataclass
@@ -50,13 +53,18 @@ class Converted:
     slope: float = 1.0
     whole: frozenset[int] = frozenset()
     """Raw columns whose type cannot hold a missing value."""
+    closed: frozenset[int] = frozenset()
+    """Those in which it may know more categories than the data has, so that none can pass for unseen."""
     module: Callable[[], Any] | None = None
     """Gives the head as a torch module or an exported program, if it is a network."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A user's model. The `original` that `convert` gives takes a DataFrame of the raw columns."""
+    """A user's model. The `original` that `convert` gives takes a DataFrame of the raw columns.
+
+    That of a remote model takes the decoded rows.
+    """
 
     kind: str
     names: Sequence[str] | None
@@ -105,6 +113,15 @@ class Trace:
         self._roles = [_Role() for _ in raw]
         self._steps: list[Step] = []
         self._registers = len(raw)
+
+    @contextmanager
+    def attempt(self, failure: type[Exception]) -> Iterator[None]:
+        """If it ends in `failure`, nothing has been recorded."""
+        before = copy.deepcopy(self._roles), list(self._steps), self._registers
+        try:
+            yield
+        except failure:
+            self._roles, self._steps, self._registers = before
 
     def apply(
         self, operation: str, values: Sequence[Value], width: int | None = None, /, **arguments: Any

@@ -1,0 +1,1 @@
+"""The protocols that other model servers speak: KServe V1, and the Open Inference Protocol."""

@@ -1,0 +1,1 @@
+"""Models that stay behind a KServe V1 or Open Inference endpoint."""
