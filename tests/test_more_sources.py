@@ -23,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import whyserve
+from oracles import brute_force_shap
 from samples import classes, numbers, people
 
 X, Y = numbers()
@@ -30,19 +31,6 @@ GAPS = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
 FRAME, SCORE = people(600)
 QUIET = {"iterations": 25, "depth": 4, "verbose": False, "allow_writing_files": False, "thread_count": 1}
 BACKGROUND = 6
-
-
-def brute_force(function, row, background):
-    """Shapley values by their definition. `function` takes a DataFrame."""
-    from math import comb
-
-    count = row.shape[1]
-    members = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
-    mixed = pd.concat([background.assign(**row.iloc[0][own].to_dict()) for own in members]).astype(row.dtypes)
-    worth = np.asarray(function(mixed), float).reshape(2**count, -1).mean(axis=1)
-    weights = np.array([1 / (count * comb(count - 1, min(size, count - 1))) for size in members.sum(axis=1)])
-    without = [np.flatnonzero(~members[:, at]) for at in range(count)]
-    return [weights[sets] @ (worth[sets + 2**at] - worth[sets]) for at, sets in enumerate(without)]
 
 
 @pytest.fixture
@@ -53,7 +41,9 @@ def check(client, add):
         explained = client.explain(name, data[10:13], "shap", **question)
         assert set(explained.algorithms) == {algorithm}
         for at, values in enumerate(explained.values, 10):
-            np.testing.assert_allclose(values, brute_force(function, frame[at : at + 1], frame[:BACKGROUND]), atol=1e-5)
+            np.testing.assert_allclose(
+                values, brute_force_shap(function, frame[at : at + 1], frame[:BACKGROUND])[0], atol=1e-5
+            )
         return name
 
     return run

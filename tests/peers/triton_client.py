@@ -19,7 +19,7 @@ def ask(library, address, as_json, **more):
     rows.set_data_from_numpy(ROWS)
     wanted = [library.InferRequestedOutput(name) for name in OUTPUTS]
     parameters = {"method": "lime", "samples": 500, "kernel_width": 2.5, "seed": 7, "target": 1}
-    result = client.infer("network", [rows], "1", wanted, parameters=parameters, headers=KEY, **more)
+    result = client.infer("network", [rows], "1", wanted, parameters=parameters, headers=dict(KEY), **more)
     found = {name: result.as_numpy(name).tolist() for name in OUTPUTS}
     found["plain"] = client.infer("network", [rows], headers=KEY).as_numpy("predictions").tolist()
     found["up"] = [client.is_server_live(), client.is_server_ready(), client.is_model_ready("network", headers=KEY)]

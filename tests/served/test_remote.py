@@ -21,7 +21,7 @@ from servers import FRAME, NETWORK, SCORE, X, Y, call, eventually
 from whyserve.cli.main import main
 
 PINNED_PORT = 18_431  # in tests/stored/format-4
-NAMES = np.array(["no", "yes"])[classes(SCORE)]
+NAMES = np.array(["no", "yes"], object)[classes(SCORE)]
 GAPS, _ = people(gaps=True)
 RANDOM = np.random.default_rng(0)
 PICTURES = RANDOM.integers(256, size=(40, 8, 8, 3), dtype=np.uint8)
@@ -107,7 +107,7 @@ def test_it_can_be_checked_for_robustness(kserve, client, add):
         ).result()
         for one in (remote, local)
     )
-    shared = [(check, ours.check(check.name, check.method)) for check in theirs.checks if check.samples]
+    shared = [(check, ours.check(check.name, *check.methods)) for check in theirs.checks if check.samples]
     assert {"emr1", "emr2"} <= {check.name for check, _ in shared}
     for check, twin in shared:
         if check.samples == twin.samples:
@@ -159,7 +159,7 @@ def test_the_command_finds_the_batch_limit_and_keeps_the_token_out(kserve, clien
 def test_pictures(kserve, client, add, protocol, name):
     model = add(kserve.url(name, protocol), list(PICTURES), remote={"layout": name} if name == "tensors" else {})
     explained = client.explain(model, PICTURES[:1], "occlusion", window=1, stride=1, baseline="black")
-    expected = (BRIGHTNESS.coef_ * PIXELS[0]).reshape(3, 8, 8).sum(axis=0)
+    expected = (BRIGHTNESS.coef_ * PIXELS[0]).reshape(3, 8, 8).sum(axis=0) * 3  # each channel gets the fall
     np.testing.assert_allclose(explained.values[0], expected, atol=1e-4)
     assert np.isfinite(client.explain(model, PICTURES[:1], "shap", segments=4).values).all()
 

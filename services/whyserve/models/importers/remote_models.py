@@ -135,7 +135,7 @@ def _convert(given: RemoteSettings, trace: Trace, values: Sequence[Value]) -> Co
         raise FailedPrecondition("NO_REFERENCE_DATA", "a remote model needs example rows; give --data", "data")
     for value, raw in zip(values, trace.raw, strict=True):
         if raw.texts:
-            raw.texts = list(dict.fromkeys(raw.texts))
+            raw.texts = sorted(set(raw.texts))  # as a local copy's encoder has them, so that LIME draws alike
             trace.keys(value, raw.texts)
         elif raw.categories is not None or raw.name in given.categorical:
             trace.category_codes(value, None)
