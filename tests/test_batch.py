@@ -137,7 +137,7 @@ def test_bad_rows_are_listed_and_users_text_stays_text(batch):
 def test_mistakes_are_named_and_no_output_is_replaced(batch):
     PEOPLE.to_csv("data.csv", index=False)
     batch("loans", "data.csv", "--id", "kee", fails="did you mean 'key'")
-    batch("network", "data.csv", fails="has no header row")
+    batch("network", "data.csv", fails="the model needs the columns 'x0'")
     batch("loans", "data.csv", out=".", fails="holds other files")
     Path("open.csv").write_text(PEOPLE.to_csv(index=False) + '1,"Oslo\n')
     batch("loans", "open.csv", fails="quote that is never closed")

@@ -12,7 +12,17 @@ from whyserve.core.work import THREADS
 
 SUITES = (
     *("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts"),
-    *("concepts", "concept_scale", "concept_quality", "programs", "rules", "scene_rules"),
+    *(
+        "concepts",
+        "concept_scale",
+        "concept_quality",
+        "programs",
+        "rules",
+        "scene_rules",
+        "over_http",
+        "remote",
+        "batch",
+    ),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 

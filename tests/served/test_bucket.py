@@ -77,7 +77,7 @@ def test_a_changed_object_is_refused_until_it_is_restored(machine):
 
 
 def test_mistakes_are_named_and_no_metadata_address_is_asked(machine):
-    with pytest.raises(whyserve.FailedPrecondition, match="does not exist"):
+    with pytest.raises(whyserve.NotFound, match="does not exist"):
         whyserve.add_model("s3://absent/a", "m", LINEAR, X)
     # Should the guard fail, botocore would go to this closed port on loopback, and log that.
     variables = {

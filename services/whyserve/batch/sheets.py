@@ -79,7 +79,7 @@ class BigSheet:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(raw),
                 pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(raw) + 1),
-                pyarrow.csv.ParseOptions(self.delimiter, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             )
         except pa.ArrowInvalid:

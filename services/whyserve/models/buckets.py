@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, Unavailable, WhyserveError
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable, WhyserveError
 
 FRESH = 2.0  # seconds for which the mirror is trusted
 _SMALL = re.compile(r"[A-Za-z0-9][\w.-]*/(promoted|[0-9]+/model\.yaml)")
@@ -49,7 +49,7 @@ class Bucket:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except WhyserveError, FileNotFoundError, FileExistsError:
+        except WhyserveError, FileNotFoundError:
             raise
         except PermissionError as error:
             raise FailedPrecondition("REPOSITORY_DENIED", f"no access to the repository: {error}") from None
@@ -72,7 +72,10 @@ class Bucket:
         if (started := time.monotonic()) - self._synced < within:
             return
         with FileLock(self.mirror / ".lock"), self._reaching():
-            found = self._files.find(self._prefix, detail=True)
+            try:
+                found = self._files.find(self._prefix, detail=True)
+            except FileNotFoundError:
+                raise NotFound("REPOSITORY_NOT_FOUND", f"the bucket of {self.url} does not exist", "repo") from None
             listed = {path.removeprefix(f"{self._prefix}/"): facts for path, facts in found.items()}
             stamps = {name: _stamp(facts) for name, facts in listed.items() if _SMALL.fullmatch(name)}
             known = json.loads(file.read_bytes()) if (file := self.mirror / ".stamps").exists() else {}
@@ -108,15 +111,17 @@ class Bucket:
 
     def _create(self, name: str) -> bool:
         """Whether this call made it, and no other."""
-        try:
-            with self._reaching():
-                self._files.pipe_file(f"{self._prefix}/{name}", uuid.uuid4().hex.encode(), mode="create")
-        except FileExistsError:
-            return False
-        except FileNotFoundError:
-            raise FailedPrecondition(
-                "CANNOT_WRITE", f"the bucket of {self.url} does not exist; make it first"
-            ) from None
+        with self._reaching():
+            try:
+                self._files.pipe_file(path := f"{self._prefix}/{name}", uuid.uuid4().hex.encode(), mode="create")
+            except OSError as error:
+                if (
+                    isinstance(error, FileExistsError)
+                    or "PreconditionFailed" in str(error.__cause__)
+                    or self._files.exists(path)
+                ):
+                    return False
+                raise
         return True
 
     def add(self, name: str, number: int, files: Mapping[str, bytes]) -> int:
