@@ -70,6 +70,8 @@ def main(minutes: float) -> None:
         traffic = Traffic(server.grpc, workload=mixed_workloads(), hits=0.5, retries=True)
         # Exact SHAP ignores its seed, so new ones fill the caches and the answers can still be checked.
         traffic.vary_seeds("loans-trees shap")
+        # The first job starts a process, and the queues that form meanwhile would count as the run's own.
+        client.robustness("loans-trees", FOLDER / "applications.csv", ["shap"], ["emr1"]).result()
         looks, times, jobs = [], [], []
         with traffic.flowing(Load(RATE)) as run:
             while (now := run.generator.now() / 60) < minutes:

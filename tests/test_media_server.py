@@ -1,6 +1,7 @@
 """Image and text models on one real server, beside a tabular one."""
 
 import asyncio
+import base64
 import json
 import subprocess
 import sys
@@ -14,12 +15,14 @@ from click.testing import CliRunner
 from PIL import Image
 from torch import nn
 
+import servers
 import whyserve
 from loadtests.redis_server import running_redis
 from networks import IMAGES, TEXTS, Function, Residual, reader, relative_error, tokenizer
 from servers import X, descendants, eventually, fill, metric
 from whyserve.cli.main import main
 from whyserve.core import limits
+from whyserve.core.media import picture_bytes
 from whyserve.serving.applications import share_gpus
 from whyserve.serving.background import running_server
 
@@ -206,6 +209,7 @@ def test_the_client_of_pictures_needs_no_server_library(server, tmp_path):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys(["torch", "ray", "scipy", "pandas", "tokenizers", "regex", "cachetools"]))
+import servers
 import whyserve
 client = whyserve.connect({server.grpc!r})
 client.explain("cnn", "a.png")[0].plot("b.png")
@@ -234,3 +238,23 @@ def test_concepts_have_their_own_application_and_answer_as_in_process(server, re
     assert remote.find_clusters("linear").result().embedding.shape == (300, 2)
     with pytest.raises(whyserve.InvalidArgument, match=r"Choose from: 'top', 'joined', .* 'stem.0'$"):
         remote.discover_concepts("cnn", "nothing")
+
+
+def test_pictures_and_texts_over_http(server, client):
+    file = picture_bytes(PIXELS[0])
+    encoded, expected = base64.b64encode(file).decode(), client.explain("cnn", [file]).values
+    v1 = servers.call(server, "/v1/models/cnn:explain", {"instances": [{"image": {"b64": encoded}}]}).fields
+    assert relative_error(np.array(v1["explanations"][0]["values"]), expected[0]) < 1e-3
+    tensor = {"name": "images", "datatype": "BYTES", "shape": [1], "data": [encoded]}
+    (output,) = call(
+        server, "/v2/models/cnn/infer", {"inputs": [tensor], "outputs": [{"name": "attributions"}]}
+    ).fields["outputs"]
+    assert relative_error(np.reshape(output["data"], output["shape"]), expected) < 1e-3
+    words = client.explain("reader", TEXTS)
+    for at, one in enumerate(
+        servers.call(server, "/v1/models/reader:explain", {"instances": TEXTS}).fields["explanations"]
+    ):
+        assert (
+            one["words"]["texts"] == words.tokens[at]
+            and relative_error(np.array(one["values"]), words.values[at]) < 1e-3
+        )

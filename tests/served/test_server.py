@@ -10,13 +10,28 @@ from dataclasses import replace
 import grpc
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
 from sklearn.linear_model import LinearRegression
 
 import whyserve
-from servers import FRAME, LOANS, NETWORK, SLOW, X, eventually, fetch, is_computing, listener, metric, replica
+from servers import (
+    FRAME,
+    LOANS,
+    NETWORK,
+    SLOW,
+    X,
+    descendants,
+    eventually,
+    fetch,
+    is_computing,
+    listener,
+    metric,
+    replica,
+)
+from whyserve.cli.main import main
 from whyserve.core import limits
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.methods import METHODS
@@ -295,3 +310,13 @@ def test_a_killed_replica_costs_no_answer(server, remote, client):
 def test_no_server_is_a_clear_error():
     with whyserve.connect("127.0.0.1:1") as client, pytest.raises(whyserve.Unavailable, match="whyserve serve"):
         client.models()
+
+
+def test_a_batch_joins_a_running_cluster(cluster, repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", descendants(cluster, "serving.applications")[0].environ()["RAY_AUTH_TOKEN"])
+    words = descendants(cluster, "raylet/raylet")[0].cmdline()
+    address = next(word for word in words if word.startswith("--gcs-address=")).partition("=")[2]
+    FRAME.to_csv(data := tmp_path / "data.csv", index=False)
+    command = ["batch", "loans", data, "--repo", repo, "--out", tmp_path / "out", "--ray-address", address, "--json"]
+    done = CliRunner().invoke(main, list(map(str, command)))
+    assert done.exit_code == 0 and json.loads(done.stdout)["rows"] == len(FRAME), done.output

@@ -11,6 +11,7 @@ from typing import Any
 
 from whyserve.core.errors import Unavailable, WhyserveError
 from whyserve.core.work import CORES, THREADS, Work
+from whyserve.models.once import Once
 from whyserve.serving import launcher
 
 _VERDICT = "verdict"  # in the child's private home, as the list of pieces is
@@ -22,14 +23,14 @@ class _Actor:
         from whyserve.serving.guard import settle_in
 
         settle_in(gpu_share)
-        self._places, self._explainer = (repo, root), None
+        self._places, self._once = (repo, root), Once()
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
         """An error of ours is a result, since Ray would wrap it."""
         from whyserve.batch.pieces import Explainer
 
         try:
-            self._explainer = explainer = self._explainer or Explainer(*self._places)  # type: ignore[assignment]
+            explainer = self._once.get(None, lambda: Explainer(*self._places))
             for number in batch["item"].tolist():
                 explainer.explain(number, Work())
         except WhyserveError as error:
@@ -54,7 +55,9 @@ class Cluster:
     def failure(self) -> WhyserveError:
         if self._verdict.exists():
             return WhyserveError.of(*json.loads(self._verdict.read_text()))
-        return Unavailable("RAY_STOPPED", "Ray stopped, with its messages above; the same command goes on from here")
+        log = self._verdict.with_suffix(".log")
+        said = log.read_text(errors="replace")[-2000:] if log.exists() else ""
+        return Unavailable("RAY_STOPPED", f"Ray stopped; the same command goes on from here. It last said:\n{said}")
 
 
 @contextmanager
@@ -70,6 +73,9 @@ def cluster(repo: str, root: Path, address: str | None, workers: int | None, gpu
 
 def _run(repo: str, root: str, address: str | None, workers: int | None, gpus: bool) -> None:
     verdict = Path.home() / _VERDICT
+    with verdict.with_suffix(".log").open("w") as log:  # Ray's remarks would break up the progress bar
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
     launcher.join(address) if address else launcher.start_alone(CORES, None if gpus else 0)
     import ray.data
 
@@ -83,14 +89,17 @@ def _run(repo: str, root: str, address: str | None, workers: int | None, gpus: b
         time.sleep(0.02)
     pieces = json.loads(listing.read_text())
     most = min(workers or cards or int(resources["CPU"]) // cores, len(pieces))
+    # Several pieces at once, so that no core waits while one is read or written.
+    threads = {"max_concurrent_calls_per_actor": cores, "enable_true_multi_threading": True}
+    pool = ray.data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=most, **threads)
     results = ray.data.from_items(pieces, override_num_blocks=min(len(pieces), 10_000)).map_batches(
         _Actor,
         fn_constructor_args=(repo, root, float(bool(cards))),
         batch_size=None,
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=most),
+        compute=pool,
         num_cpus=min(cores, resources["CPU"] / most),
         num_gpus=int(bool(cards)),
-        runtime_env={"env_vars": {"WHYSERVE_THREADS": str(cores)}},
+        runtime_env={"env_vars": {"WHYSERVE_THREADS": str(cores)}} if address else None,
     )
     for row in results.iter_batches(batch_size=None, prefetch_batches=0):
         if errors := [error for error in row["error"] if error]:

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from whyserve.batch import exports
+from whyserve.batch import exports, plots
 from whyserve.batch.folder import Folder, writing
 from whyserve.batch.tallies import ALL, Groups, Tally, pooled_shape
 from whyserve.client.results import read_params
@@ -14,10 +14,9 @@ from whyserve.core.card import ModelCard
 from whyserve.core.json_text import dump
 from whyserve.core.wording import show_number
 from whyserve.gateway.plans import Plan
-from whyserve.gateway.summaries import ranks_of
 
 _COHORTS, _KINDS, _WORDS = 12, 4, 15  # that are shown
-_FEATURES, _DEPENDENCES = 15, 6
+_FEATURES = 15
 
 
 def _means(groups: Groups) -> Iterator[dict[str, Any]]:
@@ -57,57 +56,10 @@ def _facts(card: ModelCard, plan: Plan, tally: Tally, rejected: int) -> dict[str
     return facts | {"cohorts": {kind: list(_means(groups)) for kind, groups in kinds.items()}}
 
 
-def _placed(numbers: np.ndarray) -> tuple[np.ndarray, list[tuple[float, str]]]:
-    """Places from 0 to 1, and those of some round numbers."""
-    from matplotlib.ticker import MaxNLocator
-
-    low, high = (numbers.min(), numbers.max()) if np.ptp(numbers) else (numbers[0] - 1, numbers[0] + 1)
-    ticks = [tick for tick in np.array(MaxNLocator(5).tick_values(low, high)).tolist() if low <= tick <= high]
-    return (numbers - low) / (high - low), [((tick - low) / (high - low), f"{tick + 0.0:,.10g}") for tick in ticks]
-
-
-def _plots(card: ModelCard, sample: np.ndarray, order: list[int]) -> dict[str, Any]:
-    from whyserve.client.plots import swarm
-
-    sample = sample[sample[:, 0].argsort()]
-    values, rows = np.split(sample[:, 1:], [len(card.features)], axis=1)
-    places, ticks = _placed(np.append(values[:, order], 0))
-    places, shades = (
-        places[:-1].reshape(len(values), -1).T,
-        np.nan_to_num(ranks_of(card, rows) * 4.999, nan=5).astype(int),
-    )
-    lines = [(at, own, swarm(own, 1.0), shades[:, at]) for at, own in zip(order, places, strict=True)]
-    dependences = []
-    for at in [at for at in order if len(card.features[at].columns) == 1][:_DEPENDENCES]:
-        column, cells = card.columns[index := card.features[at].columns[0]], rows[:, index]
-        if column.categorical:
-            levels, counts = np.unique(cells, return_counts=True)
-            levels = levels[np.sort(np.argsort(-counts, kind="stable")[:_COHORTS])]
-            found = (cells[:, None] == levels) | (np.isnan(cells)[:, None] & np.isnan(levels))
-            kept, jitter = found.any(axis=1), np.random.default_rng(0).uniform(0.25, 0.75, len(cells))
-            names = [str(name if (name := column.value(level)) is not None else "missing") for level in levels.tolist()]
-            across = (
-                ((found.argmax(axis=1) + jitter) / len(levels))[kept],
-                [((n + 0.5) / len(levels), name) for n, name in enumerate(names)],
-            )
-        elif (kept := ~np.isnan(cells)).any():
-            across = _placed(cells[kept])
-        else:
-            continue
-        dependences.append((at, across, _placed(values[kept, at]), column.categorical))
-    return {"swarm": lines, "ticks": ticks, "dependences": dependences, "dots": len(sample)}
-
-
-def _dots(across: np.ndarray, down: np.ndarray) -> str:
-    """An SVG path whose round caps are the dots."""
-    points = np.unique(np.rint(np.column_stack([across, down])).astype(int), axis=0)
-    return "".join(f"M{x} {y}h0" for x, y in points.tolist())
-
-
 def _page(card: ModelCard, facts: dict[str, Any], sample: np.ndarray) -> str:
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     pages.filters.update(number=show_number, count="{:,}".format)
-    pages.globals.update(dots=_dots, np=np, zip=zip)
+    pages.globals.update(dots=plots.dots, np=np, zip=zip)
     order = np.argsort(-np.array(facts.get("importance", [])), kind="stable")[:_FEATURES].tolist()
     standing = {card.features[at].name: place for place, at in enumerate(order)}
     kinds = sorted(
@@ -116,10 +68,10 @@ def _page(card: ModelCard, facts: dict[str, Any], sample: np.ndarray) -> str:
     )
     own = sum(kind not in facts.get("feature_names", ()) for kind in kinds)
     cohorts = {kind: facts["cohorts"][kind][:_COHORTS] for kind in kinds[: max(own, _KINDS)]}
-    plots = _plots(card, sample, order) if sample.size else None
+    drawn = plots.plots(card, sample, order) if sample.size else None
     grid = pooled_shape(card) if card.image else None
     return pages.get_template("report.html").render(
-        card=card, r=facts, order=order, cohorts=cohorts, plots=plots, grid=grid
+        card=card, r=facts, order=order, cohorts=cohorts, plots=drawn, grid=grid
     )
 
 

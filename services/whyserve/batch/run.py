@@ -149,9 +149,12 @@ def _in_this_process(repo: str, folder: Folder, waiting: Sequence[int], report: 
 
     explainer = Explainer(repo, str(folder.root))
     with Work() as work:
-        for number in waiting:
+
+        def step(number: int) -> None:
             explainer.explain(number, work)
             report()
+
+        work.each(step, waiting)
 
 
 def _on_cluster(cluster: on_ray.Cluster, waiting: Sequence[int], is_finished: Callable[[], bool]) -> None:

@@ -78,7 +78,7 @@ class BigSheet:
         try:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(raw),
-                pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(raw) + 1),
+                pyarrow.csv.ReadOptions(column_names=keys, block_size=2**20),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             )

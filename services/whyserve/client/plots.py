@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from whyserve.client.explanations import Explanation
 from whyserve.client.media_plots import DOWN, UP, draw_pictures, draw_texts, literal
 from whyserve.client.results import File, Summary, save
+from whyserve.client.swarms import swarm
 from whyserve.core.errors import InvalidArgument, choices, quote
 from whyserve.core.methods import METHODS
 from whyserve.core.wording import show_number
@@ -122,12 +123,3 @@ def plot_summary(summary: Summary, file: File, kind: str, top: int) -> Figure:
     axes.set_title(f"{summary.model} by {summary.method}, {len(summary.values):,} inputs", loc="left", fontsize=11)
     save(figure.savefig, file)
     return figure
-
-
-def swarm(values: np.ndarray, reach: float) -> np.ndarray:
-    """Offsets that stack dots of nearly equal value to both sides of their line."""
-    bins = np.round(values / (reach or 1) * 120)
-    order = bins.argsort(kind="stable")
-    place = np.empty(len(values))
-    place[order] = np.arange(len(values)) - bins[order].searchsorted(bins[order])
-    return np.ceil(place / 2) * np.where(place % 2, 1, -1) * 0.8 / max(place.max(initial=0), 12)
