@@ -246,7 +246,7 @@ def test_pictures_and_texts_over_http(server, client):
     v1 = servers.call(server, "/v1/models/cnn:explain", {"instances": [{"image": {"b64": encoded}}]}).fields
     assert relative_error(np.array(v1["explanations"][0]["values"]), expected[0]) < 1e-3
     tensor = {"name": "images", "datatype": "BYTES", "shape": [1], "data": [encoded]}
-    (output,) = call(
+    (output,) = servers.call(
         server, "/v2/models/cnn/infer", {"inputs": [tensor], "outputs": [{"name": "attributions"}]}
     ).fields["outputs"]
     assert relative_error(np.reshape(output["data"], output["shape"]), expected) < 1e-3

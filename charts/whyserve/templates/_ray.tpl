@@ -4,7 +4,7 @@ proxy_location: EveryNode
 http_options: {host: 0.0.0.0, port: 8000}
 grpc_options:
   port: 9000
-  grpc_servicer_functions: [whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server]
+  grpc_servicer_functions: [whyserve.serving.ingress.add_servicer]
   enable_reflection: false
 logging_config: {encoding: {{ upper .Values.logFormat }}, log_level: WARNING, enable_access_log: false}
 applications:

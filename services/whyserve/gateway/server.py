@@ -12,7 +12,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from whyserve.core import limits, tracing
+from whyserve.core import heap, limits, tracing
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, NotFound
 from whyserve.core.methods import switched_off
@@ -154,6 +154,7 @@ class Gateway:
         """Serves until a signal comes, or `check` raises."""
         async with self._serving():
             gc.freeze()  # what start-up made need not be scanned again under load
+            heap.trim_regularly()
             announced = False
             while not self._stop.is_set():
                 check()

@@ -11,7 +11,7 @@ from whyserve.core import defaults, limits
 from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
-SERVICERS = ["whyserve.internal.v1.worker_pb2_grpc.add_WorkerServiceServicer_to_server"]
+SERVICERS = ["whyserve.serving.ingress.add_servicer"]
 # Else each thread keeps a heap of its own, as large as its largest batch.
 _ONE_HEAP = {"runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}}}
 _COMMON = {
