@@ -40,8 +40,8 @@ class KServe:
     def __enter__(self) -> KServe:
         command = [PEERS, _ROOT / "tests/peers/kserve_models.py", self.folder, str(self.port)]
         with (self.folder / "log").open("a") as log:
-            self._process = subprocess.Popen(command, stdout=log, stderr=log)
-        while self._process.poll() is None:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        while self.process.poll() is None:
             with socket.socket() as probe:
                 if not probe.connect_ex(("127.0.0.1", self.port)):
                     return self
@@ -49,5 +49,5 @@ class KServe:
         raise RuntimeError((self.folder / "log").read_text())
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()

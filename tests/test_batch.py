@@ -191,3 +191,8 @@ def test_on_ray_it_survives_a_kill_and_stays_on_loopback(repo, client, program, 
     assert answers.key.tolist() == list(range(len(rows)))
     expected = client.explain("network", X[[0, -1]], "lime", 1, samples=100_000).values
     np.testing.assert_allclose(values(answers)[[0, -1]], expected, atol=1e-9)
+
+
+def test_a_decimal_mark_that_shows_late_is_not_guessed(batch):
+    PEOPLE.assign(income=["21.500"] * 899 + ["21.500,25"]).to_csv("late.csv", index=False)
+    batch("loans", "late.csv", fails="'income' has decimal commas")

@@ -135,6 +135,18 @@ def test_with_secrets_of_ones_own_nothing_is_random(helm, rendered):
     assert helm.render(BARE) == rendered["bare"] and not rendered["bare"].of("Secret")
 
 
+def test_http_has_its_own_ingress_and_a_token_comes_from_a_secret(helm):
+    hosts = {key: {"enabled": True, "host": f"{key.lower()}.example.com"} for key in ("ingress", "httpIngress")}
+    objects = helm.render(hosts | {"secretEnv": {"WHYSERVE_REMOTE_KEY": {"secret": "tokens", "key": "loans"}}})
+    rules = [one["spec"]["rules"][0] for one in objects.of("Ingress")]
+    ports = {rule["host"]: rule["http"]["paths"][0]["backend"]["service"]["port"]["name"] for rule in rules}
+    assert ports == {"ingress.example.com": "grpc", "httpingress.example.com": "http"}
+    (token,) = [
+        one for one in objects.pods["cpu"]["spec"]["containers"][0]["env"] if one["name"] == "WHYSERVE_REMOTE_KEY"
+    ]
+    assert token["valueFrom"]["secretKeyRef"] == {"name": "tokens", "key": "loans"}
+
+
 def test_variables_stay_text(rendered):
     given = variables(rendered["everything"].pods["gateway"])
     assert (given["NOTE"], given["LARGE"]) == ('a "$$(HOME)": $$$$', "50000000")

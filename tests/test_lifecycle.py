@@ -38,22 +38,22 @@ def test_the_server_connects_to_nothing_but_loopback(program, tmp_path, monkeypa
     assert_only_loopback(log)
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed"])
+@pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed while starting"])
 def test_no_process_or_file_is_left(repo, how):
     command = serve_command(repo)
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
         parent = psutil.Process(process.pid)
-        if how == "Ctrl-C while starting":
+        if "starting" in how:
             eventually(lambda: len(parent.children(recursive=True)) > 3)
         else:
             assert "ready" in process.stdout.readline()
         family, home = parent.children(recursive=True), Path(parent.children()[0].environ()["HOME"])
         assert (home / "ray_bootstrap_config.yaml").exists()
-        os.killpg(process.pid, signal.SIGKILL if how == "killed" else signal.SIGINT)
+        os.killpg(process.pid, signal.SIGKILL if "killed" in how else signal.SIGINT)
         _, messages = process.communicate(timeout=60)
-    if how == "killed":
+    if "killed" in how:  # tests/test_batch.py kills a Ray that has started
         eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in family))
     else:
         assert (process.returncode, messages) == (0, "") and not any(child.is_running() for child in family)

@@ -95,6 +95,14 @@ ingress:
   # Tell your controller here that the backend speaks gRPC.
   annotations: {}
 
+# The same for the HTTP port, which has the JSON, KServe and Open Inference calls.
+httpIngress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
 grpcRoute:
   enabled: false
   parentRefs: []
@@ -234,6 +242,8 @@ logFormat: json
 otlpEndpoint: ""
 # Variables for the gateway and the replicas, such as WHYSERVE_DISABLED_METHODS.
 env: {}
+# The same from Secrets, such as a remote model's token: WHYSERVE_REMOTE_KEY: {secret: tokens, key: loans}
+secretEnv: {}
 serviceAccount:
   # For a cloud's workload identity.
   annotations: {}

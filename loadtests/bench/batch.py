@@ -43,8 +43,8 @@ def engine(repo: Path, name: str, frame: pd.DataFrame) -> tuple[float, np.ndarra
     return seconds, np.vstack(values)
 
 
-def watched(command: list[str], out: Path, kill_after: int | None = None) -> tuple[float, float, float]:
-    """Its seconds, those from its first part to its last, and the peak megabytes of all its processes."""
+def watched(command: list[str], out: Path, kill_after: int | None = None) -> tuple[float, float]:
+    """Its seconds, and the peak megabytes of all its processes."""
     started, peak = time.perf_counter(), 0.0
     with subprocess.Popen([*command, "--out", str(out)], stdout=subprocess.DEVNULL) as process:
         while True:
@@ -56,8 +56,7 @@ def watched(command: list[str], out: Path, kill_after: int | None = None) -> tup
                 if kill_after and len(list(out.glob("explanations/*.parquet"))) >= kill_after:
                     process.kill()
                     break
-    times = [part.stat().st_mtime for part in out.glob("explanations/*.parquet")]
-    return time.perf_counter() - started, np.ptp(times) * len(times) / max(len(times) - 1, 1), peak
+    return time.perf_counter() - started, peak
 
 
 def run(repo: Path) -> None:
@@ -70,7 +69,6 @@ def run(repo: Path) -> None:
         "time",
         "peak memory",
         "of the engine's rate",
-        "while it explains",
     )
     for count, kind, options in (
         (ROWS, "csv", ()),
@@ -83,14 +81,14 @@ def run(repo: Path) -> None:
         getattr(frame, f"to_{kind}")(file, index=False)
         command = [sys.executable, "-m", "whyserve", "batch", name, str(file), "--id", "person", "--repo", str(repo)]
         alone, expected = engine(repo, name, frame)
-        seconds, explaining, peak = watched([*command, *options], repo / f".{count}{kind}{len(options)}")
+        seconds, peak = watched([*command, *options], repo / f".{count}{kind}{len(options)}")
         title = f"{count:,} rows, {kind} {' '.join(options)} (engine {duration(alone)})"
-        line(title, duration(seconds), f"{peak:,.0f} MB", ratio(alone / seconds, 0.7), ratio(alone / explaining))
+        line(title, duration(seconds), f"{peak:,.0f} MB", ratio(alone / seconds, 0.7))
         if (count, kind, options) == (ROWS, "csv", ()):
             watched(command, out := repo / ".killed", kill_after=10)
             kept = pyarrow.parquet.read_table(out / "explanations", columns=["row"]).num_rows
-            seconds, _, peak = watched(command, out)
+            seconds, peak = watched(command, out)
             answers = pd.read_parquet(out / "explanations")
             assert kept < count and answers.person.tolist() == frame.person.tolist()
             np.testing.assert_array_equal(answers.filter(like="attribution.").to_numpy(), expected)
-            line(f"the same after a kill at {kept:,} rows: each row once", duration(seconds), f"{peak:,.0f} MB", "", "")
+            line(f"the same after a kill at {kept:,} rows: each row once", duration(seconds), f"{peak:,.0f} MB", "")

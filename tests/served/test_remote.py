@@ -1,7 +1,9 @@
 """Models that stay behind a real KServe server, beside their local copies."""
 
 import shutil
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder
 import whyserve
 from loadtests.kserve_server import KServe
 from samples import classes, people
-from servers import FRAME, NETWORK, SCORE, X, Y, call, eventually
+from servers import FRAME, NETWORK, SCORE, X, Y, call, eventually, metric
 from whyserve.cli.main import main
 
 PINNED_PORT = 18_431  # in tests/stored/format-4
@@ -198,6 +200,26 @@ def test_format_4_opens_whole(kserve, client, repo):
     shutil.copytree(Path(__file__).parents[1] / "stored/format-4", repo)
     np.testing.assert_allclose(client.predict("remote", np.eye(3)).labels, [1, 2, 6])
     np.testing.assert_allclose(client.explain("remote", np.eye(3)[:1]).values, [[-4 / 3, 1 / 3, -1]])
+
+
+def test_a_server_that_hangs_holds_up_no_other_model(kserve, cluster, served_repo):
+    ref = whyserve.add_model(served_repo, "stuck", kserve.url("network"), X).ref
+    try:
+        with ThreadPoolExecutor(12) as threads, whyserve.connect(cluster.grpc, timeout=20) as client:
+            client.explain(ref, X[:1], "occlusion")
+            kserve.process.send_signal(signal.SIGSTOP)
+            with whyserve.connect(cluster.grpc, timeout=0.2) as hasty:
+                for at in range(10):
+                    with pytest.raises(whyserve.DeadlineExceeded):
+                        hasty.explain(ref, X[at], "lime")
+            waiting = [threads.submit(client.explain, ref, X[at], "occlusion", seed=at) for at in range(1, 13)]
+            eventually(lambda: metric(cluster, "whyserve_queue_depth", service="remote-attribution") == 12)
+            assert len(client.explain("linear", X[:1], cache=False)) == 1 and not any(one.done() for one in waiting)
+            kserve.process.send_signal(signal.SIGCONT)
+            assert all(len(one.result()) for one in waiting)
+    finally:
+        kserve.process.send_signal(signal.SIGCONT)
+        shutil.rmtree(served_repo / "stuck")
 
 
 def test_through_the_gateway_an_outage_is_unavailable_and_never_cached(kserve, cluster, served_repo, tmp_path):

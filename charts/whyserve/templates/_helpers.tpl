@@ -87,6 +87,9 @@ securityContext:
 {{- include "whyserve.variables" (dict "OTEL_EXPORTER_OTLP_ENDPOINT" .) }}
 {{- end }}
 {{- include "whyserve.variables" .Values.env }}
+{{- range $name, $from := .Values.secretEnv }}
+{{ include "whyserve.fromSecret" (list $name $from.secret $from.key) }}
+{{- end }}
 {{- end -}}
 
 {{- define "whyserve.serverName" -}}

@@ -1,17 +1,19 @@
-{{- with .Values.ingress }}
+{{- /* A controller is told the backend's protocol for a whole Ingress, so each port has its own. */}}
+{{- range $port, $key := dict "grpc" "ingress" "http" "httpIngress" }}
+{{- with get $.Values $key }}
 {{- if .enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
-  {{- include "whyserve.metadata" (list $ "" "gateway") | nindent 2 }}
+  {{- include "whyserve.metadata" (list $ (ternary "" "-http" (eq $port "grpc")) "gateway") | nindent 2 }}
   annotations: {{ toJson .annotations }}
 spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}
   {{- end }}
   tls:
-    - hosts: [{{ required "ingress.host: an Ingress needs the name that callers use" .host | quote }}]
+    - hosts: [{{ required (print $key ".host: an Ingress needs the name that callers use") .host | quote }}]
       {{- with .tlsSecret }}
       secretName: {{ quote . }}
       {{- end }}
@@ -22,7 +24,8 @@ spec:
           - path: /
             pathType: Prefix
             backend:
-              service: {name: {{ include "whyserve.name" $ }}, port: {name: grpc}}
+              service: {name: {{ include "whyserve.name" $ }}, port: {name: {{ $port }}}}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- with .Values.grpcRoute }}

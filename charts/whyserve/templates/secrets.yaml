@@ -23,7 +23,7 @@
 {{- with .Values.gateway.tls }}
 {{- if and .enabled (not .existingSecret) }}
 {{- $own := list (include "whyserve.name" $) (printf "%s.%s" (include "whyserve.name" $) $.Release.Namespace) (include "whyserve.host" (list $ "")) }}
-{{- $names := concat $own (list (printf "%s.cluster.local" (last $own)) .serverName $.Values.ingress.host) $.Values.grpcRoute.hostnames .extraNames }}
+{{- $names := concat $own (list (printf "%s.cluster.local" (last $own)) .serverName $.Values.ingress.host $.Values.httpIngress.host) $.Values.grpcRoute.hostnames .extraNames }}
 {{- include "whyserve.secret" (list $ "-tls" (include "whyserve.certificate" (list $ "-tls" $names) | fromJson)) }}
 {{- end }}
 {{- if and .clientCASecret (not .enabled) }}

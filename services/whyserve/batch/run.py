@@ -23,7 +23,7 @@ from whyserve.serving.engine import engine_version
 from whyserve.v1.attribution_pb2 import ExplainRequest
 
 type Tell = Callable[..., None]
-"""Takes the stage's `description`, the rows that it has `completed`, and their `total` once that is known."""
+"""Takes the stage's `description`, the rows that it has `completed` or their `advance`, and their `total`."""
 _EVALUATIONS = 50_000_000  # in a piece; about the most work that a kill loses
 _REMOTE_EVALUATIONS = 1_000_000
 _MEDIA_ROWS = 32
@@ -144,7 +144,7 @@ def _cut(folder: Folder, plan: Plan, pieces: Iterator[pa.Table], tell: Tell) -> 
     return tuple(sizes)
 
 
-def _in_this_process(repo: str, folder: Folder, waiting: Sequence[int], report: Callable[[], object]) -> None:
+def _in_this_process(repo: str, folder: Folder, waiting: Sequence[int], done: Callable[[int], object]) -> None:
     from whyserve.batch.pieces import Explainer
 
     explainer = Explainer(repo, str(folder.root))
@@ -152,7 +152,7 @@ def _in_this_process(repo: str, folder: Folder, waiting: Sequence[int], report: 
 
         def step(number: int) -> None:
             explainer.explain(number, work)
-            report()
+            done(number)
 
         work.each(step, waiting)
 
@@ -165,7 +165,7 @@ def _on_cluster(cluster: on_ray.Cluster, waiting: Sequence[int], is_finished: Ca
             return
         if not running:
             raise cluster.failure()
-        time.sleep(0.1)
+        time.sleep(0.1 + len(waiting) / 5_000)  # each look lists every part
 
 
 @contextlib.contextmanager
@@ -203,7 +203,7 @@ def running(asked: Batch, out: Path, where: Where, tell: Tell) -> Iterator[Ran]:
 
             if cluster:
                 _on_cluster(cluster, waiting, is_finished)
-            elif waiting:
-                _in_this_process(repository.location, folder, waiting, is_finished)
+            elif not is_finished():
+                _in_this_process(repository.location, folder, waiting, lambda at: tell(advance=sizes[at]))
         _clear(folder)
         yield Ran(folder, card, plan, sum(sizes[at] for at in before))

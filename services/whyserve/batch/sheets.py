@@ -40,6 +40,10 @@ def _whole_rows(raw: bytes, delimiter: str) -> int:
     return sum(map(len, lines[:whole]))
 
 
+def _holds(texts: pa.Array, mark: bytes) -> bool:
+    return mark in bytes(texts.buffers()[2] or b"")
+
+
 class BigSheet:
     def __init__(self, path: Path, expected: Sequence[str], unnamed: Sequence[str]) -> None:
         """`unnamed` are the names of a file without a header."""
@@ -125,17 +129,23 @@ class BigSheet:
         """
         numeric = [column.name for column in columns if column.kind not in ("text", "unused")]
         places = {name: at for name, at in zip(numeric, find_names(numeric, self.names), strict=True) if at is not None}
+        texts = {name: cells[at].combine_chunks() for name, at in places.items()}
+        for name, own in texts.items():
+            if not self._marks.get(name) and (_holds(own, b".") or _holds(own, b",")):
+                marked = own.filter(pc.match_substring_regex(own, "[.,]"))
+                marks = proven_marks(set(marked[:_LOOKED_AT].to_pylist()))
+                if name in self._marks and marks == {","} != set().union(*self._marks.values()):
+                    raise unreadable(
+                        self.path, f"shows only late that {name!r} has decimal commas; save it with points"
+                    )
+                self._marks[name] = marks
         for name, at in places.items():
-            self._marks.setdefault(name, set())
-            self._marks[name] = self._marks[name] or proven_marks(set(cells[at][:_LOOKED_AT].to_pylist()))
-        for name, at in places.items():
-            marks = self._marks[name] or set().union(*self._marks.values())
-            cells = cells.set_column(at, self.names[at], self._numbers(name, cells[at].combine_chunks(), marks))
+            marks = self._marks.get(name) or set().union(*self._marks.values())
+            cells = cells.set_column(at, self.names[at], self._numbers(name, texts[name], marks))
         return cells
 
     def _numbers(self, name: str, texts: pa.Array, marks: set[str]) -> pa.Array:
-        plain = marks == {"."} or (not marks and self.delimiter == ",")
-        if plain or not pc.any(pc.match_substring(texts, ".")).as_py():
+        if marks == {"."} or (not marks and self.delimiter == ",") or not _holds(texts, b"."):
             try:
                 return pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64())
             except pa.ArrowInvalid:

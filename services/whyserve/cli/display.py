@@ -142,6 +142,7 @@ def show_card(card: ModelCard) -> None:
         "input": _input(card),
         "reference": f"{card.reference_rows:,} "
         + (f"rows, and {card.background_rows} background rows" if card.columns else f"{card.modality}s"),
+        "stored as": card.family + ", with exact SHAP" * card.exact_trees,
         "methods": ", ".join(card.methods),
         "layers": card.layers and f"{listing((layer.name for layer in reversed(card.layers)), 8)}; --json gives all",
     }

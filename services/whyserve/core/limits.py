@@ -72,6 +72,7 @@ LEASE_SECONDS = 10
 GATEWAY_CALLS = 512  # waiting or running, for each service
 GATEWAY_BYTES = 256_000_000  # of their rows
 REPLICA_CALLS = 8
+REMOTE_TRIPS = 3  # of one remote model from a gateway, so that a server that hangs leaves a replica places
 QUEUED_CALLS = 1_024  # in each of Serve's proxies, which several gateways may share
 MODELS_PER_REPLICA = 16
 MEDIA_MODELS_PER_REPLICA = 4

@@ -38,6 +38,7 @@ class Task(Frozen):
     model: str
     digest: str
     media: bool = False
+    remote: bool = False
     method: str = "predict"
     params: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
     target: int | None = None
@@ -56,6 +57,16 @@ class Task(Frozen):
     @cached_property
     def application(self) -> str:
         return application(self.service, self.media)
+
+    @property
+    def queue(self) -> str:
+        """Calls that wait on somebody's server have their own, so that its trouble refuses no other model's."""
+        return f"remote-{self.application}" if self.remote else self.application
+
+    @staticmethod
+    def of(card: ModelCard, service: Service, **fields: Any) -> Task:
+        media, remote = card.modality in ("image", "text"), card.family == "remote"
+        return Task(service=service, model=card.ref, digest=card.digest, **{"media": media, "remote": remote, **fields})
 
     @cached_property
     def dtype(self) -> np.dtype:

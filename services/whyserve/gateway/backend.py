@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import grpc
 import numpy as np
@@ -46,7 +47,12 @@ class Part(NamedTuple):
 
     @property
     def message(self) -> pb.Part:
-        return pb.Part(task=self.task.wire, rows=self.rows.tobytes(), trace=self.trace)
+        return pb.Part(
+            task=self.task.wire,
+            rows=self.rows.tobytes(),
+            trace=self.trace,
+            remote_model=self.task.model * self.task.remote,
+        )
 
 
 def part_of(task: Task, rows: np.ndarray) -> Part:
@@ -67,13 +73,20 @@ class Backend:
         self._stub, self._metrics = WorkerServiceStub(self._channel), metrics
         self._metadata = cache(lambda application: (("application", application), (SECRET_HEADER, secret)))
         self._disrupted: TTLCache[str, bool] = TTLCache(64, _RECOVERY_SECONDS)
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
         self.devices: FIFOCache[str, str] = FIFOCache(1024)
         """Where each version last ran."""
         self.engine = ""
         """The engine that the attribution replicas last reported."""
 
     async def compute(self, parts: Sequence[Part]) -> list[Reply | WhyserveError]:
-        """Each part's reply or error. All are for one service."""
+        """Each part's reply or error. All are for one service and one model."""
+        if not (task := parts[0].task).remote:
+            return await self._compute(parts)
+        async with self._turns.setdefault((task.application, task.model), asyncio.Semaphore(limits.REMOTE_TRIPS)):
+            return await self._compute(parts)
+
+    async def _compute(self, parts: Sequence[Part]) -> list[Reply | WhyserveError]:
         request = pb.ComputeRequest(parts=[part.message for part in parts])
         service = parts[0].task.application
         self._metrics.batch_calls(service).observe(len(parts))

@@ -88,7 +88,7 @@ class Call:
 class PredictCall(Call):
     def __init__(self, version: Version, request: inference_pb2.PredictRequest, work: Work) -> None:
         card, width = version.card, 1 + len(version.card.labels)
-        task = Task(service="inference", model=card.ref, digest=card.digest, media=card.modality != "table")
+        task = Task.of(card, "inference")
         super().__init__(card, task, decode(version, request.inputs, 2 * width, work), width)  # scores go as float64
 
     def predictions(self, records: np.ndarray) -> inference_pb2.PredictResponse:

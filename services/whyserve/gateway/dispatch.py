@@ -41,7 +41,7 @@ class Dispatcher:
 
     def admit(self, call: Call) -> AbstractContextManager[None]:
         size = len(call.rows) * max(call.rows.shape[1], call.width // 2) * call.rows.itemsize
-        return self.queue(call.task.application, size)
+        return self.queue(call.task.queue, size)
 
     @contextmanager
     def queue(self, name: str, size: int) -> Iterator[None]:
@@ -60,7 +60,7 @@ class Dispatcher:
 
     async def _fetch(self, task: Task, rows: np.ndarray) -> Reply:
         reply = await self._batcher.compute(task, rows)
-        self._queues[task.application].computed(reply.seconds)
+        self._queues[task.queue].computed(reply.seconds)
         return reply
 
     async def compute(self, call: Call) -> tuple[np.ndarray, str]:

@@ -68,15 +68,13 @@ def make_plan(card: ModelCard, request: ExplainRequest, target: int | None, rank
         raise conflict("method", "a ranking of layers takes no method and no parameters")
     method, resolved = (LAYER_RANKING, Params()) if ranking else choose(card, request.method, given, output)
     shared: dict[str, Any] = {
-        "model": card.ref,
-        "digest": card.digest,
         "method": method.name,
+        "params": resolved.dump(card),
         "output": output,
         "seed": request.seed,
     }
-    media = card.modality != "table"
-    task = Task(service="attribution", media=media, params=resolved.dump(card), target=target, **shared)
-    provenance = attribution_pb2.Provenance(params=task.params, scale=scales[output], **shared)
+    task = Task.of(card, "attribution", target=target, **shared)
+    provenance = attribution_pb2.Provenance(model=card.ref, digest=card.digest, scale=scales[output], **shared)
     opening = attribution_pb2.ExplainResponse(provenance=provenance, feature_names=[f.name for f in card.features])
     with _plans_lock:
         plan = _plans[key] = Plan(task, Layout.of(card, method.name), opening)

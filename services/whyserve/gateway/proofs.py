@@ -17,7 +17,7 @@ from whyserve.v1 import surrogate_pb2 as pb
 
 class ProofCall(Call):
     def __init__(self, card: ModelCard, question: RuleQuestion) -> None:
-        task = Task(service="surrogate", model=card.ref, digest=card.digest, media=bool(card.image), method=METHOD)
+        task = Task.of(card, "surrogate", media=bool(card.image), method=METHOD)
         super().__init__(card, task, Decoded(np.frombuffer(question.SerializeToString(), np.uint8)[None], {}), 0)
 
     def respond(self, records: np.ndarray, engine: str) -> pb.ExplainRulesResponse:

@@ -16,16 +16,17 @@ from whyserve.models.predictor import WEIGHTS, Predictor
 from whyserve.models.reference import REFERENCE, Reference
 from whyserve.models.repository import Version, damaged
 
+_REMOTE_LEEWAY = 25  # a server may round more coarsely, and in another way for each size of batch
 _TRUSTED_SECONDS = 2  # for which a remote model is taken to be what it last was
 
 
-def mismatches(scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The rows on which two models differ by more than float32 arithmetic explains."""
+def mismatches(scores: np.ndarray, expected: np.ndarray, leeway: float = 1) -> np.ndarray:
+    """The rows on which two models differ by more than float32 arithmetic explains, times `leeway`."""
     if scores.shape != expected.shape:
         return np.ones(len(expected), bool)
     finite = expected[np.isfinite(expected)]
     slack = 2e-4 * finite.std() + 2e-5 * np.abs(finite).max() if finite.size else 0.0
-    return ~np.isclose(scores, expected, rtol=0, atol=slack).all(axis=1)
+    return ~np.isclose(scores, expected, rtol=0, atol=slack * leeway).all(axis=1)
 
 
 class Model:
@@ -90,7 +91,8 @@ class TableModel(Model):
     def _gives_recorded_predictions(self) -> bool:
         native = self.predictor(self._recorded[0])
         self.native_width: int = native.shape[1]
-        return not mismatches(self.link.scores(native), self._recorded[1]).any()
+        leeway = _REMOTE_LEEWAY if self.card.family == "remote" else 1
+        return not mismatches(self.link.scores(native), self._recorded[1], leeway).any()
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         return self.predictor.run(rows, work)

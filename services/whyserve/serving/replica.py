@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from whyserve.core import limits, tracing
 from whyserve.core.errors import Internal, WhyserveError
@@ -44,6 +45,7 @@ class Replica:
         self._repository = Repository(repo)
         self._worker = Worker(self._repository)
         self._threads = ThreadPoolExecutor(limits.REPLICA_CALLS, "whyserve-call")
+        self._remote_threads: LRUCache[str, ThreadPoolExecutor] = LRUCache(limits.MODELS_PER_REPLICA)
         if service in EAGER:
             threading.Thread(target=self._warm_up, daemon=True).start()
 
@@ -52,9 +54,11 @@ class Replica:
         for version in self._repository.promoted(self._media)[: _WARMED_MODELS[self._media]]:
             with contextlib.suppress(WhyserveError):  # a model's own callers will hear of it
                 card = version.card
+                if card.family == "remote":  # its server is not ours to load
+                    continue
                 method, params = choose(card, "", {}, card.outputs[0].name)
                 question = {"method": method.name, "params": params.dump(card), "output": card.outputs[0].name}
-                task = Task(service=self._service, model=card.ref, digest=card.digest, media=self._media, **question)
+                task = Task.of(card, self._service, **question)
                 if self._media:  # loading runs its recorded test input; any more might take seconds
                     self._worker.model(task)
                 elif len(rows := Reference.load(version.read(REFERENCE)).background[:1]):
@@ -127,9 +131,17 @@ class Replica:
             for start, stop in pairwise(bounds)
         ]
 
-    async def _in_thread[T](self, work: Work, function: Callable[..., T], *arguments: Any) -> T:
+    def _threads_for(self, part: pb.Part) -> ThreadPoolExecutor:
+        """A thread that waits on a server outlasts its caller, so each remote model has threads of its own."""
+        if not part.remote_model:
+            return self._threads
+        if part.remote_model not in self._remote_threads:
+            self._remote_threads[part.remote_model] = ThreadPoolExecutor(limits.REPLICA_CALLS, "whyserve-remote-call")
+        return self._remote_threads[part.remote_model]
+
+    async def _in_thread[T](self, part: pb.Part, work: Work, function: Callable[..., T], *arguments: Any) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(self._threads_for(part), function, *arguments)
         except asyncio.CancelledError:
             work.cancel()
             raise
@@ -137,7 +149,7 @@ class Replica:
     async def Compute(self, request: pb.ComputeRequest, grpc_context: Any) -> pb.ComputeResponse:
         authorize(grpc_context)
         work = Work()
-        return await self._in_thread(work, self._compute, request, work)
+        return await self._in_thread(next(iter(request.parts), pb.Part()), work, self._compute, request, work)
 
     async def Refine(self, request: pb.RefineRequest, grpc_context: Any) -> AsyncIterator[pb.RefineResponse]:
         authorize(grpc_context)
@@ -145,7 +157,7 @@ class Replica:
         results = self._results(request.part.task, request.part.rows, work, stepwise=True)
         while not final:
             started = time.time_ns()
-            result: pb.Result = await self._in_thread(work, next, results)
+            result: pb.Result = await self._in_thread(request.part, work, next, results)
             self._trace(request.part, result, started)
             final = result.final
             yield pb.RefineResponse(result=result)

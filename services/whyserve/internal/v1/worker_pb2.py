@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!whyserve/internal/v1/worker.proto\x12\x14whyserve.internal.v1\";\n\x0e\x43omputeRequest\x12)\n\x05parts\x18\x01 \x03(\x0b\x32\x1a.whyserve.internal.v1.Part\"@\n\x0f\x43omputeResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.whyserve.internal.v1.Result\"1\n\x04Part\x12\x0c\n\x04task\x18\x01 \x01(\x0c\x12\x0c\n\x04rows\x18\x02 \x01(\x0c\x12\r\n\x05trace\x18\x03 \x01(\t\"\xa6\x01\n\x06Result\x12\x0f\n\x07records\x18\x01 \x01(\x0c\x12\x13\n\x0b\x65valuations\x18\x02 \x01(\x03\x12\x16\n\x0e\x65ngine_version\x18\x03 \x01(\t\x12\r\n\x05\x66inal\x18\x04 \x01(\x08\x12.\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x1d.whyserve.internal.v1.Failure\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x0e\n\x06\x64\x65vice\x18\x07 \x01(\t\"K\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x11\n\ttraceback\x18\x04 \x01(\t\"9\n\rRefineRequest\x12(\n\x04part\x18\x01 \x01(\x0b\x32\x1a.whyserve.internal.v1.Part\">\n\x0eRefineResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.whyserve.internal.v1.Result\"\r\n\x0bPingRequest\"&\n\x0cPingResponse\x12\x16\n\x0e\x65ngine_version\x18\x01 \x01(\t2\x8d\x02\n\rWorkerService\x12V\n\x07\x43ompute\x12$.whyserve.internal.v1.ComputeRequest\x1a%.whyserve.internal.v1.ComputeResponse\x12U\n\x06Refine\x12#.whyserve.internal.v1.RefineRequest\x1a$.whyserve.internal.v1.RefineResponse0\x01\x12M\n\x04Ping\x12!.whyserve.internal.v1.PingRequest\x1a\".whyserve.internal.v1.PingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!whyserve/internal/v1/worker.proto\x12\x14whyserve.internal.v1\";\n\x0e\x43omputeRequest\x12)\n\x05parts\x18\x01 \x03(\x0b\x32\x1a.whyserve.internal.v1.Part\"@\n\x0f\x43omputeResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.whyserve.internal.v1.Result\"G\n\x04Part\x12\x0c\n\x04task\x18\x01 \x01(\x0c\x12\x0c\n\x04rows\x18\x02 \x01(\x0c\x12\r\n\x05trace\x18\x03 \x01(\t\x12\x14\n\x0cremote_model\x18\x04 \x01(\t\"\xa6\x01\n\x06Result\x12\x0f\n\x07records\x18\x01 \x01(\x0c\x12\x13\n\x0b\x65valuations\x18\x02 \x01(\x03\x12\x16\n\x0e\x65ngine_version\x18\x03 \x01(\t\x12\r\n\x05\x66inal\x18\x04 \x01(\x08\x12.\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x1d.whyserve.internal.v1.Failure\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x0e\n\x06\x64\x65vice\x18\x07 \x01(\t\"K\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x11\n\ttraceback\x18\x04 \x01(\t\"9\n\rRefineRequest\x12(\n\x04part\x18\x01 \x01(\x0b\x32\x1a.whyserve.internal.v1.Part\">\n\x0eRefineResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.whyserve.internal.v1.Result\"\r\n\x0bPingRequest\"&\n\x0cPingResponse\x12\x16\n\x0e\x65ngine_version\x18\x01 \x01(\t2\x8d\x02\n\rWorkerService\x12V\n\x07\x43ompute\x12$.whyserve.internal.v1.ComputeRequest\x1a%.whyserve.internal.v1.ComputeResponse\x12U\n\x06Refine\x12#.whyserve.internal.v1.RefineRequest\x1a$.whyserve.internal.v1.RefineResponse0\x01\x12M\n\x04Ping\x12!.whyserve.internal.v1.PingRequest\x1a\".whyserve.internal.v1.PingResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,19 +36,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMPUTERESPONSE']._serialized_start=120
   _globals['_COMPUTERESPONSE']._serialized_end=184
   _globals['_PART']._serialized_start=186
-  _globals['_PART']._serialized_end=235
-  _globals['_RESULT']._serialized_start=238
-  _globals['_RESULT']._serialized_end=404
-  _globals['_FAILURE']._serialized_start=406
-  _globals['_FAILURE']._serialized_end=481
-  _globals['_REFINEREQUEST']._serialized_start=483
-  _globals['_REFINEREQUEST']._serialized_end=540
-  _globals['_REFINERESPONSE']._serialized_start=542
-  _globals['_REFINERESPONSE']._serialized_end=604
-  _globals['_PINGREQUEST']._serialized_start=606
-  _globals['_PINGREQUEST']._serialized_end=619
-  _globals['_PINGRESPONSE']._serialized_start=621
-  _globals['_PINGRESPONSE']._serialized_end=659
-  _globals['_WORKERSERVICE']._serialized_start=662
-  _globals['_WORKERSERVICE']._serialized_end=931
+  _globals['_PART']._serialized_end=257
+  _globals['_RESULT']._serialized_start=260
+  _globals['_RESULT']._serialized_end=426
+  _globals['_FAILURE']._serialized_start=428
+  _globals['_FAILURE']._serialized_end=503
+  _globals['_REFINEREQUEST']._serialized_start=505
+  _globals['_REFINEREQUEST']._serialized_end=562
+  _globals['_REFINERESPONSE']._serialized_start=564
+  _globals['_REFINERESPONSE']._serialized_end=626
+  _globals['_PINGREQUEST']._serialized_start=628
+  _globals['_PINGREQUEST']._serialized_end=641
+  _globals['_PINGRESPONSE']._serialized_start=643
+  _globals['_PINGRESPONSE']._serialized_end=681
+  _globals['_WORKERSERVICE']._serialized_start=684
+  _globals['_WORKERSERVICE']._serialized_end=953
 # @@protoc_insertion_point(module_scope)

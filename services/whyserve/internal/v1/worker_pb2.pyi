@@ -19,14 +19,16 @@ class ComputeResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ...) -> None: ...
 
 class Part(_message.Message):
-    __slots__ = ("task", "rows", "trace")
+    __slots__ = ("task", "rows", "trace", "remote_model")
     TASK_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
+    REMOTE_MODEL_FIELD_NUMBER: _ClassVar[int]
     task: bytes
     rows: bytes
     trace: str
-    def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ..., trace: _Optional[str] = ...) -> None: ...
+    remote_model: str
+    def __init__(self, task: _Optional[bytes] = ..., rows: _Optional[bytes] = ..., trace: _Optional[str] = ..., remote_model: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("records", "evaluations", "engine_version", "final", "failure", "seconds", "device")

@@ -45,7 +45,9 @@ def read(path: Path, read_file: Callable[[Path], Any]) -> Any:
 
 def signature_of(model: Any) -> list[str] | None:
     """The names of its columns, if it is such a folder and lists them."""
-    if not isinstance(model, str | os.PathLike) or not os.path.isfile(Path(model, DESCRIPTION)):  # noqa: PTH113
+    if not isinstance(model, str | os.PathLike):
+        return None
+    if Path(model).name != DESCRIPTION and not Path(model, DESCRIPTION).is_file():
         return None
     inputs = json.loads((_described(Path(model))[1].get("signature") or {}).get("inputs") or "[]")
     names = [one.get("name") for one in inputs if one.get("type") != "tensor"]
