@@ -40,9 +40,11 @@ def cases():
     """Each method with each kind of model that supports it."""
     for name, method in METHODS.items():
         tables = [] if name == "gradcam" else ["network"] if method.needs_gradients else list(MODELS)
-        media = ["cnn", *["reader"] * (name not in ("gradcam", "lrp", "guided_backprop"))] * (name != "anchors")
+        media = ["cnn", *["reader"] * (name not in ("gradcam", "lrp", "guided_backprop"))] * (
+            name not in ("anchors", "ciu")
+        )
         for model in [*tables, *media]:
-            lacks_reference = name in ("lrp", "anchors") or (name == "occlusion" and model != "cnn")
+            lacks_reference = name in ("lrp", "anchors", "ciu") or (name == "occlusion" and model != "cnn")
             for engine, output in product(["tuned", "reference"][: 2 - lacks_reference], [None, "probability"]):
                 by_captum = (name, engine) == ("deeplift", "reference")
                 if not (output and (name == "lrp" or by_captum)) and not (by_captum and model == "reader"):

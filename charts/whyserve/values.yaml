@@ -125,6 +125,7 @@ services:
   attribution: {maxReplicas: 16}
   robustness: {}
   surrogate: {}
+  dialogue: {minReplicas: 0}
   media-inference: {minReplicas: 0}
   media-attribution: {minReplicas: 0}
   media-robustness: {minReplicas: 0}

@@ -22,6 +22,7 @@ SUITES = (
         "over_http",
         "remote",
         "batch",
+        "counterfactuals",
     ),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")

@@ -22,6 +22,7 @@ _HOMES = {
     "LayerRanking": "client.results",
     "Predictions": "client.results",
     "Summary": "client.results",
+    **dict.fromkeys(("Counterfactuals", "CounterfactualSearches"), "client.counterfactuals"),
     "Job": "client.jobs",
     **dict.fromkeys(("AuditRecord", "Replay"), "client.audit_log"),
     **dict.fromkeys(

@@ -103,6 +103,7 @@ def test_a_caller_may_choose_the_request_id(server, remote):
         lambda client, rows: client.explain("loans", rows, "anchors"),
         lambda client, rows: client.explain("loans", rows, engine="reference"),
         lambda client, rows: client.summarize("loans", rows),
+        lambda client, rows: client.counterfactuals("loans", rows, fixed="age"),
         lambda client, rows: (
             client.learn_rules("loans", resamples=0, effort=0.1).result() and client.explain_rules("loans", rows)
         ),

@@ -81,7 +81,7 @@ def repo(tmp_path):
 def test_every_black_box_method_gives_the_local_copys_values(kserve, client, add, protocol, name, model, data):
     labels = ["no", "yes"]
     remote, local = (add(one, data, labels, background=10) for one in (kserve.url(name, protocol), model))
-    assert client.model(remote).methods == ("shap", "lime", "occlusion", "anchors")
+    assert client.model(remote).methods == ("shap", "lime", "occlusion", "anchors", "ciu")
     assert client.predict(remote, data).labels == client.predict(local, data).labels
     for method, params in {
         "shap": {"samples": 200},

@@ -320,3 +320,11 @@ def test_a_batch_joins_a_running_cluster(cluster, repo, tmp_path, monkeypatch):
     command = ["batch", "loans", data, "--repo", repo, "--out", tmp_path / "out", "--ray-address", address, "--json"]
     done = CliRunner().invoke(main, list(map(str, command)))
     assert done.exit_code == 0 and json.loads(done.stdout)["rows"] == len(FRAME), done.output
+
+
+def test_counterfactuals_are_those_of_this_process(cluster, client):
+    async def ask():
+        async with whyserve.connect_async(cluster.grpc) as aio:
+            return await aio.counterfactuals("loans", FRAME[:3], increase_only=["age"])
+
+    assert list(asyncio.run(ask())) == list(client.counterfactuals("loans", FRAME[:3], increase_only=["age"]))

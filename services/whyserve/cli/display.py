@@ -182,7 +182,7 @@ def show_predictions(result: Predictions, names: Sequence[str]) -> None:
 def _show_values(one: Explanation, top: int) -> None:
     """The strongest features, or the strongest words in the text's order."""
     account, largest, sampled = one.account, np.abs(one.values).max(), one.algorithm == "sampled"
-    card, rows = one.batch.card, []
+    card, rows, contextual = one.batch.card, [], one.batch.method == "ciu"
     strongest = np.argsort(-np.abs(one.values), kind="stable")[:top]
     for at in np.sort(strongest) if card.text else strongest:
         if card.text:
@@ -190,8 +190,10 @@ def _show_values(one: Explanation, top: int) -> None:
         else:
             what = [card.features[at].display_name, account.cells(card.features[at])]
         error = [f"{one.std_errors[at]:.2g}"] if sampled else []
+        error += [f"{one.importance[at]:.2f}", f"{one.utility[at]:.2f}"] if contextual else []
         rows.append([*what, show_number(one.values[at], "+"), *error, bar(one.values[at], largest)])
     numbers = ["slope" if METHODS[one.batch.method].slopes else "effect", *["std. error"] * sampled]
+    numbers += ["importance", "utility"] * contextual
     show_table(
         [*(["word", "at"] if card.text else ["feature", "value"]), *numbers, ""], rows, range(2, 2 + len(numbers))
     )

@@ -10,6 +10,7 @@ from whyserve.client.access import Access
 from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
+from whyserve.client.counterfactuals import CounterfactualSearches
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -209,6 +210,21 @@ class AsyncClient:
         self, model: str, inputs: Any, *, errors: OnErrors = "raise", timeout: float | None = None, **options: Any
     ) -> RuleExplanations:
         return await self._run(self._exchanges.explain_rules(model, inputs, errors, options), timeout)
+
+    async def counterfactuals(
+        self,
+        model: str,
+        row: Any,
+        target: Label | None = None,
+        fixed: Any = (),
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **wishes: Any,
+    ) -> CounterfactualSearches:
+        return await self._run(
+            self._exchanges.counterfactuals(model, row, errors, {"target": target, "fixed": fixed, **wishes}), timeout
+        )
 
     async def learn_program(
         self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any

@@ -14,6 +14,7 @@ from whyserve.client import concept_requests, rule_requests
 from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
+from whyserve.client.counterfactuals import CounterfactualSearches, counterfactual_request
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job, Line
 from whyserve.client.requests import (
@@ -50,6 +51,7 @@ _ANSWERS: dict[str, tuple[Any, bool]] = {  # each response's result, and whether
     "RankLayersResponse": (LayerRanking, False),
     "ExplainConceptsResponse": (ConceptExplanations, True),
     "ExplainRulesResponse": (RuleExplanations, True),
+    "FindCounterfactualsResponse": (CounterfactualSearches, True),
 }
 
 
@@ -211,6 +213,14 @@ class Exchanges:
         response = yield "ExplainRules", request
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return RuleExplanations(card, request, response, errors)
+
+    def counterfactuals(
+        self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
+    ) -> Exchange[CounterfactualSearches]:
+        request = yield from self._build(model, lambda ref, card: counterfactual_request(ref, inputs, card, options))
+        response = yield "FindCounterfactuals", request
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return CounterfactualSearches(card, request, response, errors)
 
     def job(self, job_id: str) -> Exchange[Job[Any]]:
         return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))

@@ -77,6 +77,7 @@ class Explanations(Explained):
         self._FIELDS += (
             _BY_MODALITY[card.modality] + ("verdicts", "trust") * request.verify + ("anchors",) * bool(response.anchors)
         )
+        self._FIELDS += ("importance", "utility") * response.HasField("utility")
         self.values: Any = self._unpack(response.values)
 
     def _unpack(self, tensor: Any) -> Any:
@@ -111,6 +112,18 @@ class Explanations(Explained):
         if self._response.HasField("std_errors"):
             return self._unpack(self._response.std_errors)
         return np.broadcast_to(np.where(self.exact, 0, np.nan)[:, None, None], self.values.shape)
+
+    @cached_property
+    def importance(self) -> np.ndarray:
+        """By `ciu`, as is `utility`; NaN for other methods."""
+        return self._of_ciu(self._response.importance)
+
+    @cached_property
+    def utility(self) -> np.ndarray:
+        return self._of_ciu(self._response.utility)
+
+    def _of_ciu(self, tensor: Any) -> np.ndarray:
+        return unpack(tensor).copy() if tensor.dtype else np.full((len(self), len(self.card.features)), np.nan)
 
     @cached_property
     def targets(self) -> list[Label | None]:
@@ -193,6 +206,8 @@ class Explanation:
 
     values = _own("values")
     std_errors = _own("std_errors")
+    importance = _own("importance")
+    utility = _own("utility")
     base_value = _own("base_values")
     output = _own("outputs")
     target = _own("targets")

@@ -12,6 +12,7 @@ from whyserve.core.work import Work
 from whyserve.gateway import catalog
 from whyserve.gateway.cache import MemoryCache, assemble
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
+from whyserve.gateway.counterfactuals import CounterfactualCall
 from whyserve.gateway.proofs import prediction
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
@@ -72,6 +73,9 @@ class _InProcess:
             if check:
                 check.attach(self._explain(check, work)[0], response)
             return response
+        if name == "FindCounterfactuals":
+            search = CounterfactualCall(self._repository, request, work)
+            return search.respond(*self._explain(search, work), engine_version())
         if name in ("Summarize", "RankLayers"):
             summary = (SummaryCall if name == "Summarize" else RankingCall)(self._repository, request, work)
             return summary.summarize(self._explain(summary, work)[0], engine_version())

@@ -102,8 +102,9 @@ def stamped[T](result: T, request_id: str | None) -> T:
 
 
 class Each[T]:
-    """A result whose response has one of its `explanations` for each input."""
+    """A result whose response has an entry for each input, in its field `_EACH`."""
 
+    _EACH = "explanations"
     _response: Any
     errors: dict[int, WhyserveError]
 
@@ -114,11 +115,12 @@ class Each[T]:
     def explanations(self) -> list[T | None]:
         """None where an input failed."""
         return [
-            None if at in self.errors else self._read(at, one) for at, one in enumerate(self._response.explanations)
+            None if at in self.errors else self._read(at, one)
+            for at, one in enumerate(getattr(self._response, self._EACH))
         ]
 
     def __len__(self) -> int:
-        return len(self._response.explanations)
+        return len(getattr(self._response, self._EACH))
 
     def __getitem__(self, index: int) -> T:
         if found := self.explanations[index]:

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 from whyserve.client.audit_log import AuditRecord, Replay
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
+from whyserve.client.counterfactuals import CounterfactualSearches
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -247,6 +248,25 @@ class Client:
     ) -> RuleExplanations:
         """The rule that fires for each input, and its proof. Keywords are `why_not` and `sequences`."""
         return self._run(self._exchanges.explain_rules(model, inputs, errors, options), timeout)
+
+    def counterfactuals(
+        self,
+        model: str,
+        row: Any,
+        target: Label | None = None,
+        fixed: Any = (),
+        *,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+        **wishes: Any,
+    ) -> CounterfactualSearches:
+        """Small changes to a row, or to each of several, that give the `target`; by default the runner-up.
+
+        `fixed` columns stay as they are. docs/counterfactuals.md has the other `wishes`.
+        """
+        return self._run(
+            self._exchanges.counterfactuals(model, row, errors, {"target": target, "fixed": fixed, **wishes}), timeout
+        )
 
     def learn_program(
         self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any

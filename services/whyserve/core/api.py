@@ -10,6 +10,7 @@ from whyserve.v1 import (
     audit_log_pb2,
     catalog_pb2,
     concepts_pb2,
+    dialogue_pb2,
     inference_pb2,
     jobs_pb2,
     robustness_pb2,
@@ -23,6 +24,7 @@ DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "robustness": robustness_pb2.DESCRIPTOR.services_by_name["RobustnessService"],
     "concepts": concepts_pb2.DESCRIPTOR.services_by_name["ConceptService"],
     "surrogate": surrogate_pb2.DESCRIPTOR.services_by_name["SurrogateService"],
+    "dialogue": dialogue_pb2.DESCRIPTOR.services_by_name["DialogueService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
     "audit_log": audit_log_pb2.DESCRIPTOR.services_by_name["AuditLogService"],
 }

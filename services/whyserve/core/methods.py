@@ -82,6 +82,7 @@ METHODS = {
         Method(
             "anchors", "A rule on a row's columns that nearly always gives its label.", declared.AnchorParams, "anchors"
         ),
+        Method("ciu", "How far each column can move the output, and where the row stands.", declared.CiuParams, "ciu"),
         _by_gradients("saliency", "The size of the gradient.", declared.SaliencyParams, slopes=True),
         _by_gradients(
             "smoothgrad", "Saliency averaged over noisy inputs.", declared.SmoothGradParams, slopes=True, planes=2
@@ -123,7 +124,7 @@ def supported(card: ModelCard) -> tuple[str, ...]:
     """The methods that work on a model."""
     refused = switched_off() | card.refusals.keys()
     if card.modality == "table" and not card.reference_rows:
-        refused |= {"lime", "smoothgrad", "anchors"} | (set() if card.exact_trees else {"shap"})
+        refused |= {"lime", "smoothgrad", "anchors", "ciu"} | (set() if card.exact_trees else {"shap"})
     return tuple(name for name in METHODS if name not in refused)
 
 

@@ -180,6 +180,18 @@ class AnchorParams(Params):
         return {}
 
 
+class CiuParams(Params):
+    steps: Annotated[int, Field(ge=2, le=limits.STEPS)] = _field(
+        "Values that each number is tried at (default: 32).", default=32
+    )
+
+    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
+        _require_reference(card)
+        if self.engine == "reference":
+            raise conflict("engine", "ciu has no reference engine")
+        return {}
+
+
 class ShapParams(PartParams):
     perturbation: Literal["interventional", "path"] = _field(
         "'path' weighs a tree's branches by its training rows, not the background.", "table", default="interventional"

@@ -12,11 +12,13 @@ from whyserve.core.columns import Frozen
 from whyserve.core.methods import LAYER_RANKING, METHODS
 from whyserve.core.params import GIVEN
 
-Service = Literal["inference", "attribution", "robustness", "surrogate", "concepts"]
+Service = Literal["inference", "attribution", "robustness", "surrogate", "concepts", "dialogue"]
 SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness", "surrogate")
 """Those that take tables. Each has a second application for images and texts."""
 CONCEPTS: Service = "concepts"
 """It takes only images."""
+DIALOGUE: Service = "dialogue"
+"""It takes only tables."""
 EAGER: tuple[Service, ...] = ("inference", "attribution")
 """The services that load models, and start replicas for images and texts, before the first call."""
 JOBS = "jobs"
@@ -122,7 +124,7 @@ class Layout:
         return Layout(
             card.text.max_tokens if card.text else len(card.features),
             2,
-            (3 + 2 * len(card.columns)) * (method == "anchors"),
+            {"anchors": 3 + 2 * len(card.columns), "ciu": 2 * len(card.features)}.get(method, 0),
         )
 
     @property

@@ -144,7 +144,11 @@ class ExplainCall(Call):
         response = self._opening(engine)
         layout = self._plan.layout
         planes = self._planes(self.planes_of(records), response)
-        if layout.extra:
+        if self.task.method == "ciu":
+            importance, utility = np.split(records[:, -layout.extra :], 2, axis=1)
+            pack(importance, response.importance)
+            pack(utility, response.utility)
+        elif layout.extra:
             response.anchors.extend(read_anchor(self.card, extra) for extra in records[:, -layout.extra :])
         for plane, tensor in zip(planes, (response.values, response.std_errors, response.segments), strict=False):
             pack(plane, tensor)

@@ -13,7 +13,7 @@ from whyserve.core.errors import InvalidArgument, choices, quote
 from whyserve.core.methods import LAYER_RANKING, choose
 from whyserve.core.params import GIVEN, Params, conflict
 from whyserve.core.task import Layout, Task
-from whyserve.v1 import attribution_pb2, concepts_pb2, robustness_pb2
+from whyserve.v1 import attribution_pb2, concepts_pb2, dialogue_pb2, robustness_pb2
 from whyserve.v1.attribution_pb2 import ExplainRequest
 
 Targeted = (
@@ -22,6 +22,7 @@ Targeted = (
     | concepts_pb2.ExplainConceptsRequest
     | concepts_pb2.AblateConceptsRequest
     | concepts_pb2.FindClustersRequest
+    | dialogue_pb2.FindCounterfactualsRequest
 )
 
 

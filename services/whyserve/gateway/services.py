@@ -20,6 +20,7 @@ from whyserve.gateway.audit.housekeeping import Housekeeping
 from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
 from whyserve.gateway.concepts import ConceptCall
+from whyserve.gateway.counterfactuals import CounterfactualCall
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
@@ -130,7 +131,13 @@ class Services:
     async def _explain_concepts(self, request: concepts_pb2.ExplainConceptsRequest, visit: Visit) -> Any:
         started = time.perf_counter()
         shelf = await self._ask_store(self._store_threads, self._shelves.concepts.open, request)
-        call = await self._open(lambda _, asked, work: ConceptCall(shelf, asked, work), request, visit)
+        return await self._through_cache(
+            lambda _, asked, work: ConceptCall(shelf, asked, work), request, visit, started
+        )
+
+    async def _through_cache(self, kind: Callable[..., Any], request: Any, visit: Visit, started: float = 0) -> Any:
+        started = started or time.perf_counter()
+        call = await self._open(kind, request, visit)
         records, hits, engine = await self._records(call, visit)
         response = await self._respond(call, call.respond, records, hits, engine)
         self._time(call, hits if call.use_cache else None, started)
@@ -228,6 +235,7 @@ class Services:
             "Explain": self._explain,
             "ExplainConcepts": self._explain_concepts,
             "ExplainRules": self._explain_rules,
+            "FindCounterfactuals": partial(self._through_cache, CounterfactualCall),
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),
             "RankLayers": partial(self._sum_up, RankingCall),

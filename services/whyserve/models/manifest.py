@@ -24,6 +24,7 @@ _HEADER = """\
 #   whyserve model configure NAME --settings COPY
 """
 
+_NO_CIU = {"ciu": "it varies a table's columns over their ranges"}
 _NO_ANCHORS = {"anchors": "an anchor is a rule about a table's columns and a class"}
 
 # A label or a code may come as a number or a boolean.
@@ -139,7 +140,9 @@ class Manifest(Frozen):
             background_rows=self.background_rows,
             reference_rows=self.reference_rows,
             exact_trees=self.exact_trees,
-            refusals=({} if self.columns and self.task != "regression" else _NO_ANCHORS) | network.obstacles,
+            refusals=({} if self.columns and self.task != "regression" else _NO_ANCHORS)
+            | ({} if self.columns else _NO_CIU)
+            | network.obstacles,
             layers=network.layers,
             default_layer=network.default_layer,
         )

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from whyserve.core import defaults, limits
-from whyserve.core.task import CONCEPTS, EAGER, JOBS, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, DIALOGUE, EAGER, JOBS, SERVICES, Service, application
 from whyserve.serving import launcher
 
 SERVICERS = ["whyserve.serving.ingress.add_servicer"]
@@ -122,6 +122,7 @@ def plan(
             ServiceArguments(service=service, repo=repo, min_replicas=min_replicas, max_replicas=max_replicas)
             for service in SERVICES
         ),
+        ServiceArguments(service=DIALOGUE, repo=repo, min_replicas=0, max_replicas=max_replicas),
         JobArguments(repo=repo, slots=job_slots, gpu_share=job_share),
         *(
             ServiceArguments(
@@ -158,7 +159,7 @@ def main() -> None:
     options = json.loads(sys.argv[1])
     port, gpus = options.pop("port"), options.pop("gpus")
     # Ray's CPUs are only a count of places here: one for every replica and job that may run.
-    places = (len(SERVICES) + len(_GPU_CLAIMS)) * options["max_replicas"] + options["job_slots"]
+    places = (len(SERVICES) + 1 + len(_GPU_CLAIMS)) * options["max_replicas"] + options["job_slots"]
     with launcher.serve_on_ray(places, port, SERVICERS, gpus) as serve:
         import ray
 

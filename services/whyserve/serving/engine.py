@@ -5,7 +5,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-_ENGINE_PACKAGES = ("core", "models", "inference", "attribution", "concepts", "robustness")
+_ENGINE_PACKAGES = ("core", "models", "inference", "attribution", "concepts", "robustness", "dialogue")
 _ENGINE_LIBRARIES = ("numpy", "onnxruntime", "shap", "lime", "torch", "captum", "scikit-image")
 
 

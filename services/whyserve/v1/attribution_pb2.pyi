@@ -62,7 +62,7 @@ class Provenance(_message.Message):
     def __init__(self, model: _Optional[str] = ..., digest: _Optional[str] = ..., method: _Optional[str] = ..., params: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., output: _Optional[str] = ..., scale: _Optional[str] = ..., engine_version: _Optional[str] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
-    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors", "gaps", "words", "frames", "segments", "overlays", "trust", "anchors")
+    __slots__ = ("provenance", "feature_names", "values", "std_errors", "base_values", "outputs", "targets", "predicted", "scores", "algorithms", "fit", "evaluations", "converged", "cached", "texts", "reasons", "errors", "gaps", "words", "frames", "segments", "overlays", "trust", "anchors", "importance", "utility")
     PROVENANCE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_NAMES_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +87,8 @@ class ExplainResponse(_message.Message):
     OVERLAYS_FIELD_NUMBER: _ClassVar[int]
     TRUST_FIELD_NUMBER: _ClassVar[int]
     ANCHORS_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    UTILITY_FIELD_NUMBER: _ClassVar[int]
     provenance: Provenance
     feature_names: _containers.RepeatedScalarFieldContainer[str]
     values: _common_pb2.Tensor
@@ -111,7 +113,9 @@ class ExplainResponse(_message.Message):
     overlays: _containers.RepeatedScalarFieldContainer[bytes]
     trust: _containers.RepeatedCompositeFieldContainer[_robustness_pb2.Trust]
     anchors: _containers.RepeatedCompositeFieldContainer[Anchor]
-    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ..., gaps: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Words, _Mapping]]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., segments: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., overlays: _Optional[_Iterable[bytes]] = ..., trust: _Optional[_Iterable[_Union[_robustness_pb2.Trust, _Mapping]]] = ..., anchors: _Optional[_Iterable[_Union[Anchor, _Mapping]]] = ...) -> None: ...
+    importance: _common_pb2.Tensor
+    utility: _common_pb2.Tensor
+    def __init__(self, provenance: _Optional[_Union[Provenance, _Mapping]] = ..., feature_names: _Optional[_Iterable[str]] = ..., values: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., std_errors: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., base_values: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[float]] = ..., targets: _Optional[_Iterable[str]] = ..., predicted: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., algorithms: _Optional[_Iterable[str]] = ..., fit: _Optional[_Iterable[float]] = ..., evaluations: _Optional[_Iterable[int]] = ..., converged: _Optional[_Iterable[bool]] = ..., cached: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., reasons: _Optional[_Iterable[_Union[Reasons, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[_common_pb2.InputError, _Mapping]]] = ..., gaps: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Words, _Mapping]]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., segments: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., overlays: _Optional[_Iterable[bytes]] = ..., trust: _Optional[_Iterable[_Union[_robustness_pb2.Trust, _Mapping]]] = ..., anchors: _Optional[_Iterable[_Union[Anchor, _Mapping]]] = ..., importance: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., utility: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Anchor(_message.Message):
     __slots__ = ("conditions", "precision", "precision_bound", "coverage")

@@ -13,6 +13,7 @@ _CALLS = {
         ListModels GetModel ListMethods Predict Explain StreamExplain Summarize RankLayers
         AssessRobustness ReplayCounterExample ExplainConcepts ListConcepts AblateConcepts FindClusters
         LearnProgram GetRules ExplainRules GetJob ListJobs CancelJob DeleteJob ListAuditRecords ReplayAnswer
+        FindCounterfactuals
     """,
     "curate": "DiscoverConcepts TeachConcept NameConcept ForgetConcepts LearnRules ForgetRules",
     "admin": "Purge",

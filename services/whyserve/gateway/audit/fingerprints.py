@@ -21,6 +21,7 @@ _NUMBERS: dict[str, Callable[[Any], Any]] = {
     "RankLayers": lambda response: response.importance,
     "ExplainConcepts": lambda response: [found.relevance for one in response.explanations for found in one.concepts],
     "ExplainRules": lambda response: [n for one in response.explanations for n in (one.rule, *one.probabilities)],
+    "FindCounterfactuals": lambda response: [found.score for one in response.searches for found in (one, *one.found)],
 }
 ANSWERS = frozenset(_NUMBERS)
 """The calls that can be replayed."""

@@ -24,7 +24,7 @@ _SINGULARS = {
     **{name: name for name in ("values", "std_errors", "segments", "fit", "evaluations", "converged", "cached")},
     **{f"{name}s": name for name in ("base_value", "output", "target", "score", "algorithm", "gap", "text")},
     **{f"{name}s": name for name in ("frame", "overlay", "anchor")},
-    **{name: name for name in ("reasons", "words", "trust")},
+    **{name: name for name in ("reasons", "words", "trust", "importance", "utility")},
 }
 
 
