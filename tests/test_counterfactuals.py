@@ -153,3 +153,11 @@ def test_ciu_of_categories_and_groups(client, loans):
         at = explained.feature_names.index(name)
         assert explained[0].importance[at] == pytest.approx(np.ptp(scores), abs=1e-6)
         assert explained[0].utility[at] == pytest.approx((own - scores.min()) / np.ptp(scores), abs=1e-4)
+
+
+def test_a_column_that_repeats_another_changes_with_it(client, add):
+    """Chance would give its rare values too few rows together for their absence to count."""
+    levels = np.repeat(range(4), [20, 20, 20, 400])
+    rows = pd.DataFrame({"level": levels, "code": 10 * levels})
+    name = add(DecisionTreeClassifier().fit(rows, levels == 1), rows)
+    assert client.counterfactuals(name, {"level": 0, "code": 0}).changes == [{"level": 1, "code": 10}]

@@ -13,6 +13,7 @@ _BINS = 8
 _ROWS = 20_000
 _EXPECTED = 8  # rows that chance would give two values together, for their absence to count
 _RARITY = 0.01  # of those
+_ODDS = 25  # as a natural logarithm
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,13 @@ class Pairs:
             np.put_along_axis(hot, part, 1, axis=1)
             together += hot.T @ hot
         expected = np.outer(*[together.diagonal()] * 2) / len(codes)
-        self._odd = (expected >= _EXPECTED) & (together <= _RARITY * expected)
+        # A value that always comes with one other, against such odds, rules out even the rare rest of that column.
+        counts = together.diagonal()
+        always = (together == counts[:, None]) & (counts[:, None] * np.log(len(codes) / np.maximum(counts, 1)) > _ODDS)
+        settles = np.logical_or.reduceat(always, self._starts[:-1], axis=1).repeat(np.diff(self._starts), axis=1)
+        self._odd = ((expected >= _EXPECTED) & (together <= _RARITY * expected)) | (
+            (settles | settles.T) & (together == 0)
+        )
 
     def _codes(self, rows: np.ndarray) -> np.ndarray:
         """A column's last code is for a missing value, and the one before for any other outside its bins."""
