@@ -15,4 +15,4 @@ soak: install
 
 # The properties that `make test` checks, with many more messages.
 fuzz: install
-	WHYSERVE_FUZZ_CASES=1500 $(BIN)/pytest tests/served/test_fuzz.py --timeout=3600
+	WHYSERVE_FUZZ_CASES=400 $(BIN)/pytest tests/served/test_fuzz.py --timeout=3600

@@ -2,11 +2,13 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from safetensors.torch import load_file
 
 import squares
 import whyserve
@@ -85,10 +87,11 @@ def test_scenes_hold_what_their_variant_promises():
     np.testing.assert_array_equal(tops[0] > tops[1], moved.labels)
 
 
-@pytest.mark.timeout(900)
 def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
-    seen, unseen = make_scenes(teapots.SCENES), make_scenes(300, seed=1)
-    name, found = add(teapots.train(seen), seen.pictures[:500], POTS), []
+    """The weights are those of `teapots.train(make_scenes(teapots.SCENES))`, which takes minutes, in half precision."""
+    (network := teapots.untrained().eval()).load_state_dict(load_file(Path(__file__).with_name("teapots.safetensors")))
+    seen, unseen = make_scenes(500), make_scenes(300, seed=1)
+    name, found = add(network, seen.pictures, POTS), []
     for part in PARTS:
         some, others = seen.showing(part)[: teapots.EXAMPLES], seen.lacking(part, teapots.EXAMPLES)
         taught = client.teach_concept(name, part, seen.pictures[some], seen.masks(part)[some], counterexamples=others)

@@ -9,9 +9,9 @@ import numpy as np
 from whyserve.batch import exports, plots
 from whyserve.batch.folder import Folder, writing
 from whyserve.batch.tallies import ALL, Groups, Tally, pooled_shape
-from whyserve.client.results import read_params
 from whyserve.core.card import ModelCard
 from whyserve.core.json_text import dump
+from whyserve.core.structs import read_params
 from whyserve.core.wording import show_number
 from whyserve.gateway.plans import Plan
 

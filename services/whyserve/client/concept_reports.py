@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from whyserve.client.concepts import Concept, concept_plots
-from whyserve.client.results import File, from_message, plain, read_params
+from whyserve.client.results import File, from_message, plain
 from whyserve.core.card import read_label
+from whyserve.core.structs import read_params
 from whyserve.core.tensors import unpack
 from whyserve.v1 import concepts_pb2 as pb
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from google.protobuf import json_format
 
 from whyserve.core.card import ModelCard
 from whyserve.core.decoding import at_row
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, WhyserveError, quote
+from whyserve.core.structs import read_params
 from whyserve.core.tensors import unpack
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
 
@@ -175,16 +175,6 @@ class Explained(Result):
     def params(self) -> dict[str, Any]:
         """The method's parameters, defaults included. Passing them back gives the same answer."""
         return read_params(self._response.provenance.params)
-
-
-def read_params(struct: Any) -> dict[str, Any]:
-    return {name: _whole(value) for name, value in sorted(json_format.MessageToDict(struct).items())}
-
-
-def _whole(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Summary(Explained):

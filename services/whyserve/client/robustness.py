@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from whyserve.client.results import File, plain, read_params, save
+from whyserve.client.results import File, plain, save
 from whyserve.core.checks import CAVEAT, CHECKS, outcome
 from whyserve.core.errors import FailedPrecondition, NotFound, choices, listing, quote
+from whyserve.core.structs import read_params
 from whyserve.core.tensors import unpack
 from whyserve.v1 import common_pb2
 from whyserve.v1 import robustness_pb2 as pb

@@ -19,7 +19,7 @@ def _block(inputs: int, outputs: int, pooled: bool) -> nn.Sequential:
     return nn.Sequential(*[nn.MaxPool2d(2)] * pooled, *steps)
 
 
-def _network() -> nn.Module:
+def untrained() -> nn.Module:
     return nn.Sequential(
         OrderedDict(
             block1=_block(3, 32, False),
@@ -37,7 +37,7 @@ def train(scenes: Scenes, epochs: int = 4, seed: int = 0) -> nn.Module:
     pictures, labels = torch.tensor(scenes.pictures).permute(0, 3, 1, 2), torch.tensor(scenes.labels)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        network = _network().to(memory_format=torch.channels_last)
+        network = untrained().to(memory_format=torch.channels_last)
         batches = [batch for _ in range(epochs) for batch in torch.randperm(len(labels)).split(_BATCH)]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.003, len(batches))

@@ -10,13 +10,13 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import choices, quote
 from whyserve.core.examples import unwrap
 from whyserve.core.json_text import malformed, require
+from whyserve.core.structs import read_params
 from whyserve.core.tensors import pack, unpack
 from whyserve.gateway.web.inputs import from_base64, pack_inputs, unpack_inputs
 
@@ -81,7 +81,7 @@ def _set(message: Any, field: Any, value: Any, fill_inner: Callable[[Any, Any], 
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     INPUTS: unpack_inputs,
     TENSOR: lambda tensor: unpack(tensor) if tensor.dtype else [],
-    STRUCT: json_format.MessageToDict,
+    STRUCT: read_params,
     TIMESTAMP: lambda time: time.ToJsonString(),
     ANY: lambda packed: {"@type": packed.type_url, **plain(unwrap(packed))},
 }
