@@ -180,6 +180,7 @@ def test_ctrl_c_stops_an_in_process_explanation(repo, tmp_path):
     """Each row alone would take minutes, in the helper threads as in the main one."""
     x, y = numbers(300, 24)
     whyserve.add_model(repo, "slow", SVR().fit(x, y), x)
+    whyserve.local(repo).explain("slow", x[:1], samples=8)  # numba would lose a Ctrl-C that comes while it compiles
     np.savetxt(rows := tmp_path / "rows.csv", x[:8], delimiter=",")
     command = [sys.executable, "-m", "whyserve", "explain", "slow", rows, "--samples", "1000000", "--repo", repo]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

@@ -209,7 +209,6 @@ def test_the_client_of_pictures_needs_no_server_library(server, tmp_path):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys(["torch", "ray", "scipy", "pandas", "tokenizers", "regex", "cachetools"]))
-import servers
 import whyserve
 client = whyserve.connect({server.grpc!r})
 client.explain("cnn", "a.png")[0].plot("b.png")

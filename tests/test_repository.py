@@ -126,7 +126,7 @@ def test_settings_file_and_configure(repo, client, tmp_path):
     assert client.explain("m", FRAME[:1], target="yes").base_values[0] == pytest.approx(base)
 
     stored = (repo / "m/1/model.yaml").read_text()
-    assert yaml.safe_load(stored)["format_version"] == 3
+    assert yaml.safe_load(stored)["format_version"] == 4
     (tmp_path / "copy.yaml").write_text(stored.replace("threshold: 0.7", "threshold: 0.2"))
     second = whyserve.configure_model(repo, "m", tmp_path / "copy.yaml")
     assert (second.version, second.threshold, second.features) == (
