@@ -124,7 +124,7 @@ def test_what_is_no_trained_classifier_is_refused(add, tmp_path):
         add(f"hf:{tmp_path / 'mute'}")
     with pytest.raises(whyserve.NotFound, match="cannot load timm:no_such_net"):
         add("timm:no_such_net")
-    with pytest.raises(whyserve.InvalidArgument, match="is a folder without .* write hf:"):
+    with pytest.raises(whyserve.InvalidArgument, match=r"is a folder without .* write hf:"):
         add(tmp_path / "mute")
 
 
