@@ -99,8 +99,8 @@ class Explainer:
         if self._question.engine != engine_version():
             raise FailedPrecondition("OTHER_ENGINE", "a worker has another release of whyserve or of its libraries")
 
-    def _answers(self, call: ExplainCall, records: np.ndarray) -> dict[str, Any]:
-        card, settled = call.card, call.settled(records)[0]
+    def _answers(self, call: ExplainCall, records: np.ndarray, settled: np.ndarray) -> dict[str, Any]:
+        card = call.card
         labels = pa.array(list(card.classes.values()), _LABELS[card.label_type])
         predicted, targets = (
             labels.take(np.nan_to_num(settled[:, at]).astype(int)) for at in (Slot.PREDICTED, Slot.TARGET)
@@ -132,12 +132,13 @@ class Explainer:
         unread = _pack(piece, card, request.inputs)
         call = ExplainCall(self._repository, request, work)
         records = self._worker.compute(call.task, call.rows, work) if len(call.rows) else call.no_records
-        errors = dict(sorted((call.settled(records)[1] | unread).items()))
+        settled, failed = call.settled(records)
+        errors = dict(sorted((failed | unread).items()))
         good = np.ones(len(piece), bool)
         good[list(errors)] = False
         keys = {question.id_column or FILE: piece[ID]} if ID in piece.column_names else {}
         keys[ROW] = piece[ROW]
-        answers = pa.table(keys | self._answers(call, records))
+        answers = pa.table(keys | self._answers(call, records, settled))
         answers = answers.filter(good) if errors else answers
         reasons = {
             "reason": pa.array([error.reason for error in errors.values()], pa.string()),

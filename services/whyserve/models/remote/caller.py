@@ -38,7 +38,7 @@ class Caller:
         if layout == "records" or len(tensors) > 1:
             rows = zip(*(cells.tolist() for cells in tensors.values()), strict=True)
             return [dict(zip(tensors, row, strict=True)) for row in rows]
-        items: Any = [{"b64": base64.b64encode(file).decode()} for file in first] if layout == "files" else first
+        items: Any = [{"b64": _as_base64(file)} for file in first] if layout == "files" else first
         return [{name: item} for item in items] if name else items
 
     def _by_v1(self, tensors: Tensors) -> tuple[np.ndarray, list[str]]:
