@@ -28,6 +28,7 @@ LOANS = make_pipeline(
 LOANS.fit(FRAME, classes(SCORE))
 SLOW = {"inputs": X, "samples": 2**20}
 QUICK = {"model": "linear", "inputs": X[:20], "methods": ["shap"], "checks": ["emr1"]}
+SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 700}
 ENDLESS = {"model": "network", "inputs": X, "methods": {"shap": {"samples": 2**20}}}
 
 
@@ -70,8 +71,22 @@ def descendants(server, words=""):
     return found
 
 
+def have_ended(processes):
+    try:
+        return all(not one.is_running() or one.status() == "zombie" for one in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
 def replica(server):
     (process,) = descendants(server, "ServeReplica:attribution")
+    return process
+
+
+def at_work(server, job, attempt=1):
+    """The process that runs the job, once it has begun."""
+    eventually(lambda: " of " in job.stage and job.to_dict()["attempts"] == attempt)
+    (process,) = descendants(server, "run_job")
     return process
 
 

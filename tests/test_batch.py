@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samples import people
-from servers import X, eventually, fill
+from servers import X, eventually, fill, have_ended
 from traces import assert_only_loopback, tracer
 from whyserve.batch import sheets
 from whyserve.cli.main import main
@@ -183,7 +183,7 @@ def test_on_ray_it_survives_a_kill_and_stays_on_loopback(repo, client, program, 
         eventually(lambda: traced.poll() is not None or any(parts.glob("*.parquet")), 240)
         family = psutil.Process(traced.pid).children(recursive=True)
         os.kill(family[0].pid, signal.SIGKILL)
-    eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in family))
+    eventually(lambda: have_ended(family))
     assert_only_loopback(tmp_path / "calls")
     assert 0 < len(pd.read_parquet(parts)) < len(rows)
     subprocess.run([*command, "--no-ray"], cwd=tmp_path, check=True)

@@ -12,7 +12,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import whyserve
-from servers import ENDLESS, FRAME, QUICK, X, eventually, fill
+from servers import ENDLESS, FRAME, QUICK, SOME_SECONDS, X, eventually, fill
 from whyserve.core import limits
 from whyserve.robustness import job as engine
 from whyserve.store.database import Store
@@ -195,3 +195,16 @@ while "of" not in job.stage:
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     assert Jobs(Store(repo, url)).page("", 1, "")[0].state == "queued"
+
+
+def test_a_job_outlives_a_crash_of_postgresql(repo, postgres):
+    with whyserve.local(repo, store=postgres.new_database()) as client:
+        job = client.robustness(**SOME_SECONDS)
+        eventually(lambda: " of " in job.stage)
+        postgres.stop()
+        try:
+            with pytest.raises(whyserve.Unavailable, match="store"):
+                client.robustness(**QUICK)
+        finally:
+            postgres.start()
+        assert job.result(120).check("emr1").passed

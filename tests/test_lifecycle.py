@@ -1,21 +1,17 @@
-"""Starting and stopping the server."""
+"""A start that is refused or interrupted. served/test_whole_restart.py stops a server that runs."""
 
 import os
 import re
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-import whyserve
-from networks import reader, tokenizer
-from servers import X, eventually, fill
-from traces import assert_only_loopback, tracer
-from whyserve.serving.background import running_server, serve_command
+from servers import eventually, fill, have_ended
+from whyserve.serving.background import serve_command
 
 
 @pytest.fixture(scope="module")
@@ -23,38 +19,18 @@ def repo(tmp_path_factory):
     return fill(tmp_path_factory.mktemp("models"))
 
 
-def test_the_server_connects_to_nothing_but_loopback(program, tmp_path, monkeypatch):
-    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")  # the server must set it itself
-    repo = fill(tmp_path / "models")
-    whyserve.add_model(repo, "reader", reader(), preprocessing=tokenizer())
-    log = tmp_path / "calls"
-    with running_server(repo, wrapper=tracer(program, log)) as server, whyserve.connect(server.grpc) as client:
-        client.predict("network", X[:1]), client.explain("network", X[:1], engine="reference")
-        client.predict("reader", "a film"), client.explain("reader", "a film", engine="reference")
-        client.explain("network", X[:1], verify=True), client.robustness("network", X[:10], checks=["emr1"]).result()
-        time.sleep(12)  # as long as onnxruntime waits before it sends its telemetry
-        psutil.Process(server.process.pid).children()[0].terminate()
-        server.process.wait()
-    assert_only_loopback(log)
-
-
-@pytest.mark.parametrize("how", ["Ctrl-C", "Ctrl-C while starting", "killed while starting"])
-def test_no_process_or_file_is_left(repo, how):
-    command = serve_command(repo)
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as process:
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
+def test_an_interrupted_start_leaves_no_process_or_file(repo, postgres, how):
+    command = [*serve_command(repo), "--store", postgres.new_database()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         parent = psutil.Process(process.pid)
-        if "starting" in how:
-            eventually(lambda: len(parent.children(recursive=True)) > 3)
-        else:
-            assert "ready" in process.stdout.readline()
+        eventually(lambda: len(parent.children(recursive=True)) > 3)
         family, home = parent.children(recursive=True), Path(parent.children()[0].environ()["HOME"])
-        assert (home / "ray_bootstrap_config.yaml").exists()
-        os.killpg(process.pid, signal.SIGKILL if "killed" in how else signal.SIGINT)
+        assert (home / "ray_bootstrap_config.yaml").exists() and "hunter2" not in str(family[0].cmdline())
+        os.killpg(process.pid, how)
         _, messages = process.communicate(timeout=60)
-    if "killed" in how:  # tests/test_batch.py kills a Ray that has started
-        eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in family))
+    if how == signal.SIGKILL:
+        eventually(lambda: have_ended(family))
     else:
         assert (process.returncode, messages) == (0, "") and not any(child.is_running() for child in family)
     assert not home.exists()

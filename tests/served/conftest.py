@@ -1,6 +1,7 @@
 """These tests share one Ray, which takes long to start. A gateway in front of it starts in a second or two."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import grpc
@@ -54,3 +55,10 @@ def cluster(served_repo, collector):
 def gateway(served_repo, cluster):
     """Takes options, and gives a context manager."""
     return partial(running_gateway, served_repo, *hop(cluster))
+
+
+@pytest.fixture(scope="module")
+def server(cluster, gateway):
+    """A gateway whose metrics are one file's own, with the cluster's processes."""
+    with gateway() as running:
+        yield replace(running, process=cluster.process)

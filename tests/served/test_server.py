@@ -5,7 +5,6 @@ import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import grpc
 import numpy as np
@@ -37,13 +36,6 @@ from whyserve.core.api import DESCRIPTORS
 from whyserve.core.methods import METHODS
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
 from whyserve.v1 import attribution_pb2, attribution_pb2_grpc
-
-
-@pytest.fixture(scope="module")
-def server(cluster, gateway):
-    """A gateway whose metrics are this file's own, with the cluster's processes."""
-    with gateway() as running:
-        yield replace(running, process=cluster.process)
 
 
 @pytest.fixture

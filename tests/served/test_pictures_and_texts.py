@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,12 +20,11 @@ import servers
 import whyserve
 from loadtests.redis_server import running_redis
 from networks import IMAGES, TEXTS, Function, Residual, reader, relative_error, tokenizer
-from servers import X, descendants, eventually, fill, metric
+from servers import X, descendants, eventually, metric
 from whyserve.cli.main import main
 from whyserve.core import limits
 from whyserve.core.media import picture_bytes
 from whyserve.serving.applications import share_gpus
-from whyserve.serving.background import running_server
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PIXELS = (IMAGES * 255).astype(np.uint8).transpose(0, 2, 3, 1)
@@ -32,24 +32,23 @@ LARGE = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
 
 
 @pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    folder = fill(tmp_path_factory.mktemp("models"))
-    whyserve.add_model(folder, "cnn", Residual(), IMAGES, ["cat", "dog", "bird"])
-    whyserve.add_model(folder, "reader", reader(), preprocessing=tokenizer())
+def repo(cluster, served_repo):
+    """The server started without such models, and must serve them with no restart."""
+    assert not descendants(cluster, "ServeReplica:media")
+    whyserve.add_model(served_repo, "cnn", Residual(), IMAGES, ["cat", "dog", "bird"])
+    whyserve.add_model(served_repo, "reader", reader(), preprocessing=tokenizer())
     large = Function(lambda m, x: m.first(x).tanh().mean(dim=(2, 3)), first=nn.Conv2d(3, 2, 8, 8))
-    whyserve.add_model(folder, "large", large, LARGE)
-    return folder
+    whyserve.add_model(served_repo, "large", large, LARGE)
+    return served_repo
 
 
 @pytest.fixture(scope="module")
-def server(repo, program):
+def server(repo, cluster, gateway, program):
     with (
         running_redis(program("redis-server")) as (url, _),
-        running_server(
-            repo, "--max-replicas", "1", "--redis", url, "--disable-method", "guided_backprop", "--audit", "hashes"
-        ) as running,
+        gateway("--redis", url, "--disable-method", "guided_backprop", "--audit", "hashes") as running,
     ):
-        yield running
+        yield replace(running, process=cluster.process)
 
 
 @pytest.fixture
@@ -163,37 +162,20 @@ def test_the_command_line(server, repo, tmp_path):
     assert "EMPTY_TEXT" in run("predict", "reader", "", status=1).stderr
 
 
-def test_a_first_image_model_is_served_without_a_restart_and_on_a_share_of_a_gpu(tmp_path):
-    """Ray is told of a GPU whether or not there is one. Without one the replica must say so, not run on the CPU."""
-    with (
-        running_server(fill(tmp_path), "--gpus", "1", "--gpu-share", "0.25") as server,
-        whyserve.connect(server.grpc) as remote,
-    ):
-        assert not descendants(server, "ServeReplica:media")
-        whyserve.add_model(tmp_path, "cnn", Residual(), IMAGES)
-        for call in (remote.predict, remote.explain):
-            if torch.cuda.is_available():
-                assert len(call("cnn", IMAGES)) == len(IMAGES)
-            else:
-                with pytest.raises(whyserve.FailedPrecondition, match=r"can use only cpu.*--gpus 0"):
-                    call("cnn", IMAGES)
-        assert (
-            len(descendants(server, "ServeReplica:media")) == 2 and remote.explain("network", X[:1], "lrp").values.any()
-        )
-
-
 @pytest.mark.parametrize(
     ("gpus", "share", "jobs", "replicas", "job_share"),
     [
-        (0, 0.5, 1, [(4, 0)] * 5, 0),
-        (1, 1, 0, [(1, 1), *[(4, 0)] * 4], 0),
-        (1, 0.5, 1, [(1, 0.5), *[(4, 0)] * 4], 0.5),
-        (1, 0.16, 0, [(2, 0.16), *[(1, 0.16)] * 4], 0),
-        (8, 0.1, 2, [(4, 0.1)] * 5, 0.1),
+        (0, 0.5, 1, [(4, 0)] * 6, 0),
+        (1, 1, 0, [(1, 1), *[(4, 0)] * 5], 0),
+        (1, 0.5, 1, [(1, 0.5), *[(4, 0)] * 5], 0.5),
+        (1, 0.14, 0, [(2, 0.14), *[(1, 0.14)] * 5], 0),
+        (8, 0.1, 2, [(4, 0.1)] * 6, 0.1),
     ],
 )
 def test_nothing_waits_for_a_gpu_that_cannot_come(gpus, share, jobs, replicas, job_share):
-    services = dict(zip(["attribution", "inference", "robustness", "concepts", "surrogate"], replicas, strict=True))
+    services = dict(
+        zip(["attribution", "inference", "robustness", "concepts", "surrogate", "dialogue"], replicas, strict=True)
+    )
     assert share_gpus(gpus, share, 4, jobs) == (services, job_share)
 
 

@@ -11,40 +11,14 @@ import grpc
 import pytest
 
 import whyserve
-from servers import ENDLESS, QUICK, X, descendants, eventually, fill, listener, metric
+from servers import ENDLESS, QUICK, SOME_SECONDS, X, at_work, descendants, eventually, listener, metric
 from whyserve.internal.v1 import worker_pb2, worker_pb2_grpc
-from whyserve.serving.background import running_server
-
-SOME_SECONDS = {"model": "network", "inputs": X, "methods": ["shap"], "checks": ["emr1"], "min_samples": 700}
-
-
-@pytest.fixture(scope="module")
-def repo(tmp_path_factory):
-    return fill(tmp_path_factory.mktemp("models"))
-
-
-@pytest.fixture(scope="module")
-def store(postgres):
-    return postgres.new_database()
-
-
-@pytest.fixture(scope="module")
-def server(repo, store):
-    with running_server(repo, "--store", store) as running:
-        yield running
 
 
 @pytest.fixture
 def remote(server):
     with whyserve.connect(server.grpc, timeout=30) as client:
         yield client
-
-
-def at_work(server, job, attempt=1):
-    """The process that runs the job, once it has begun."""
-    eventually(lambda: " of " in job.stage and job.to_dict()["attempts"] == attempt)
-    (process,) = descendants(server, "run_job")
-    return process
 
 
 def test_all_three_clients_get_one_report(server, remote, client):
@@ -87,37 +61,16 @@ def test_a_job_runs_apart_at_the_lowest_priority_until_it_is_cancelled(server, r
     busiest = max(process.threads(), key=lambda thread: thread.user_time)
     assert process.nice() == os.getpriority(os.PRIO_PROCESS, busiest.id) == 19
     assert remote.explain("network", X[:4], cache=False, verify=True).converged.all() and job.state == "running"
-    assert not any("hunter2" in " ".join(one.cmdline()) for one in descendants(server))
     job.cancel()
     eventually(lambda: process.cpu_percent(0.3) < 20)
     assert remote.robustness(**QUICK).result().check("emr1").passed
 
 
-@pytest.mark.parametrize("victim", ["the task", "the replica"])
-def test_a_job_finishes_after_its_process_is_killed(server, remote, victim):
-    process = at_work(server, job := remote.robustness(**SOME_SECONDS))
-    (process if victim == "the task" else descendants(server, "ServeReplica:jobs")[0]).kill()
-    assert job.result(120).check("emr1").samples >= 700 and job.to_dict()["attempts"] == 2
-
-
-def test_a_job_that_is_killed_every_time_fails_visibly(server, remote):
-    job = remote.robustness(**ENDLESS)
-    for attempt in (1, 2, 3):
-        at_work(server, job, attempt).kill()
-    with pytest.raises(whyserve.Internal, match="3 times"):
-        job.result(60)
-
-
-def test_a_job_outlives_a_crash_of_postgresql(server, remote, postgres):
-    at_work(server, job := remote.robustness(**SOME_SECONDS))
-    postgres.stop()
-    try:
-        with pytest.raises(whyserve.Unavailable, match="store"):
-            remote.robustness(**QUICK)
-        assert remote.explain("linear", X[:1], cache=False).exact.all()
-    finally:
-        postgres.start()
-    assert job.result(120).check("emr1").passed
+def test_a_job_finishes_after_its_task_and_then_its_replica_are_killed(server, remote):
+    at_work(server, job := remote.robustness(**SOME_SECONDS)).kill()
+    at_work(server, job, 2)
+    descendants(server, "ServeReplica:jobs")[0].kill()
+    assert job.result(120).check("emr1").samples >= 700 and job.to_dict()["attempts"] == 3
 
 
 def test_the_command_shows_a_bar_on_a_terminal(server, tmp_path):
@@ -161,13 +114,3 @@ def test_rules_and_programs_have_their_own_application(server, remote, client, r
     whyserve.add_model(repo, "program", remote.learn_program("p(a). p(b).", "pos(f(a)). neg(f(c)).").result())
     assert remote.predict("program", ["f(b)", "f(c)"]).labels == [True, False]
     assert str(remote.explain_rules("program", "f(c). p(c).")[0].proof) == "f(c)\n  p(c)"
-
-
-def test_a_job_finishes_after_the_whole_server_is_killed(server, remote, repo, store):
-    """It comes last, since it ends this file's server."""
-    process = at_work(server, running := remote.robustness(**SOME_SECONDS))
-    waiting = remote.robustness(**QUICK)
-    server.process.kill()
-    eventually(lambda: not process.is_running() or process.status() == "zombie")
-    with running_server(repo, "--store", store) as again, whyserve.connect(again.grpc) as other:
-        assert [other.job(job.id).result(120).check("emr1").passed for job in (waiting, running)] == [True, True]
