@@ -130,6 +130,7 @@ services:
   media-attribution: {minReplicas: 0}
   media-robustness: {minReplicas: 0}
   media-surrogate: {minReplicas: 0}
+  media-dialogue: {minReplicas: 0}
   concepts: {minReplicas: 0}
 
 jobs:

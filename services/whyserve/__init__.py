@@ -23,6 +23,8 @@ _HOMES = {
     "Predictions": "client.results",
     "Summary": "client.results",
     **dict.fromkeys(("Counterfactuals", "CounterfactualSearches"), "client.counterfactuals"),
+    **dict.fromkeys(("Case", "Cases", "CaseSearches"), "client.cases"),
+    **dict.fromkeys(("Dialogue", "Answer", "Figure"), "client.dialogues"),
     "Job": "client.jobs",
     **dict.fromkeys(("AuditRecord", "Replay"), "client.audit_log"),
     **dict.fromkeys(

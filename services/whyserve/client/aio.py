@@ -8,9 +8,11 @@ import grpc
 
 from whyserve.client.access import Access
 from whyserve.client.audit_log import AuditRecord, Replay
+from whyserve.client.cases import CaseSearches
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.counterfactuals import CounterfactualSearches
+from whyserve.client.dialogues import Dialogue
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -225,6 +227,28 @@ class AsyncClient:
         return await self._run(
             self._exchanges.counterfactuals(model, row, errors, {"target": target, "fixed": fixed, **wishes}), timeout
         )
+
+    async def cases(
+        self,
+        model: str,
+        inputs: Any = None,
+        kind: str = "similar",
+        by: str = "features",
+        target: Label | None = None,
+        count: int | None = None,
+        *,
+        blend: bool = False,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+    ) -> CaseSearches:
+        options = {"kind": kind, "by": by, "target": target, "count": count, "blend": blend}
+        return await self._run(self._exchanges.cases(model, inputs, errors, options), timeout)
+
+    async def dialogue(self, model: str, one_input: Any, register: str = "plain") -> Dialogue:
+        return await self._run(self._exchanges.dialogue(model, one_input, register))
+
+    async def resume_dialogue(self, dialogue_id: str) -> Dialogue:
+        return await self._run(self._exchanges.resume_dialogue(dialogue_id))
 
     async def learn_program(
         self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any

@@ -10,6 +10,7 @@ from whyserve.client.results import Each, Explained, OnErrors, plain
 from whyserve.core.card import Label, ModelCard
 from whyserve.core.columns import Column
 from whyserve.core.errors import InvalidArgument, quote
+from whyserve.v1 import common_pb2
 from whyserve.v1 import dialogue_pb2 as pb
 
 type Row = dict[str, Any]
@@ -36,6 +37,13 @@ def counterfactual_request(
 def _cell(column: Column, number: float) -> Any:
     value = column.value(number)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def rows_of(card: ModelCard, inputs: common_pb2.Inputs) -> list[Row]:
+    return [
+        {c.name: _cell(c, cell) for c, cell in zip(card.columns, row, strict=True) if c.kind != "unused"}
+        for row in card.decoder.decode(inputs.table)[0].tolist()
+    ]
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,7 @@ class CounterfactualSearches(Explained, Each[Counterfactuals]):
 
     @cached_property
     def _originals(self) -> list[Row]:
-        rows = self.card.decoder.decode(self._inputs.table)[0].tolist()
-        return [
-            {c.name: _cell(c, cell) for c, cell in zip(self.card.columns, row, strict=True) if c.kind != "unused"}
-            for row in rows
-        ]
+        return rows_of(self.card, self._inputs)
 
     @property
     def searches(self) -> list[Counterfactuals | None]:

@@ -12,9 +12,11 @@ from google.protobuf import json_format
 
 from whyserve.client import concept_requests, rule_requests
 from whyserve.client.audit_log import AuditRecord, Replay
+from whyserve.client.cases import CaseSearches, case_request
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.counterfactuals import CounterfactualSearches, counterfactual_request
+from whyserve.client.dialogues import Dialogue, start_request
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job, Line
 from whyserve.client.requests import (
@@ -38,6 +40,7 @@ from whyserve.v1 import (
     audit_log_pb2,
     catalog_pb2,
     concepts_pb2,
+    dialogue_pb2,
     jobs_pb2,
     robustness_pb2,
     surrogate_pb2,
@@ -221,6 +224,21 @@ class Exchanges:
         response = yield "FindCounterfactuals", request
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return CounterfactualSearches(card, request, response, errors)
+
+    def cases(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[CaseSearches]:
+        request = yield from self._build(model, lambda ref, card: case_request(ref, inputs, card, options))
+        response = yield "FindCases", request
+        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        return CaseSearches(card, response, errors)
+
+    def dialogue(self, model: object, one_input: Any, register: str) -> Exchange[Dialogue]:
+        request = yield from self._build(model, lambda ref, card: start_request(ref, one_input, card, register))
+        return Dialogue(self._line, (yield "StartDialogue", request).dialogue)
+
+    def resume_dialogue(self, dialogue_id: str) -> Exchange[Dialogue]:
+        return Dialogue(
+            self._line, (yield "GetDialogue", dialogue_pb2.GetDialogueRequest(id=str(dialogue_id))).dialogue
+        )
 
     def job(self, job_id: str) -> Exchange[Job[Any]]:
         return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,9 @@ class _InProcess:
         if name == "Predict":
             asked = prediction(self._repository, request, work)
             return asked.predictions(self._compute(asked, asked.rows, work))
-        if name == "ExplainRules":
-            proof = self._jobs().calls.rules.open(request)
-            return proof.respond(self._compute(proof, proof.rows, work), engine_version())
+        if name in ("ExplainRules", "FindCases"):
+            opaque = self._jobs().open_call(name, request)
+            return opaque.respond(self._compute(opaque, opaque.rows, work), engine_version())
         if name == "Explain":
             explanation = ExplainCall(self._repository, request, work)
             check = VerifyCall(explanation) if request.verify else None
@@ -89,7 +90,7 @@ class _InProcess:
         if name == "ReplayAnswer":
             replay = self._jobs().open_replay(request, work)
             return replay.judge(self._answer(replay.rpc, replay.request, work), engine_version())
-        return self._jobs().answer(name, request, work, subjects)
+        return self._jobs().answer(name, request, work, subjects, partial(self._answer, work=work, subjects=subjects))
 
     def stream(self, name: str, request: Any, timeout: float | None, subjects: Sequence[str]) -> Generator[Reply]:
         with Work(timeout) as work:

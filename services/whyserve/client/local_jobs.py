@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import threading
 import time
-import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -13,7 +12,11 @@ from whyserve.core.errors import FailedPrecondition, WhyserveError
 from whyserve.core.jobs import OPEN
 from whyserve.core.work import Work
 from whyserve.gateway.audit.calls import Replay, list_records, open_replay
+from whyserve.gateway.cases import CaseCall
+from whyserve.gateway.dialogue import calls as dialogue
+from whyserve.gateway.dialogue.topic import Caller
 from whyserve.gateway.jobs import JobCalls, pauses
+from whyserve.gateway.visits import Visit
 from whyserve.models.loaded import LoadedModels
 from whyserve.serving.jobs import attend, perform
 from whyserve.store.database import Store
@@ -32,15 +35,22 @@ class LocalJobs:
     def open_replay(self, request: Any, work: Work) -> Replay:
         return open_replay(self._models.repository, self._jobs.store, Origin(), request, work)
 
-    def answer(self, name: str, request: Any, work: Work, subjects: Sequence[str]) -> Any:
-        store = self._jobs.store
+    def open_call(self, name: str, request: Any) -> Any:
+        rules = self.calls.rules
+        return rules.open(request) if name == "ExplainRules" else CaseCall(self._models.repository, rules, request)
+
+    def answer(self, name: str, request: Any, work: Work, subjects: Sequence[str], call: Caller) -> Any:
+        """`call` makes any other call."""
+        store, visit = self._jobs.store, Visit(name, ())
+        visit.subject_hashes = list(map(subject_hash, subjects))
+        if name in dialogue.CALLS:
+            return dialogue.CALLS[name](dialogue.DialogueCalls(self._models.repository, store, visit, call), request)
         if name == "Purge":
             raise FailedPrecondition("SERVER_NEEDED", "a purge needs the server, which also has the cache to erase")
         if name == "ListAuditRecords":
             return list_records(store, Origin(), request)
         if name in self.calls.starting:
-            origin = Origin(uuid.uuid4().hex, list(map(subject_hash, subjects)))
-            response = JobCalls(self._models.repository, Jobs(store, origin)).starting[name](request, work)
+            response = JobCalls(self._models.repository, Jobs(store, visit.origin)).starting[name](request, work)
             self._adopt(response.job.id)
             return response
         if name in self.calls.following:

@@ -6,9 +6,11 @@ from contextlib import closing
 from typing import Any, Protocol, Self
 
 from whyserve.client.audit_log import AuditRecord, Replay
+from whyserve.client.cases import CaseSearches
 from whyserve.client.concept_reports import AblationReport, ClusterReport
 from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.counterfactuals import CounterfactualSearches
+from whyserve.client.dialogues import Dialogue
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
 from whyserve.client.jobs import Exchange, Job
@@ -268,6 +270,31 @@ class Client:
             self._exchanges.counterfactuals(model, row, errors, {"target": target, "fixed": fixed, **wishes}), timeout
         )
 
+    def cases(
+        self,
+        model: str,
+        inputs: Any = None,
+        kind: str = "similar",
+        by: str = "features",
+        target: Label | None = None,
+        count: int | None = None,
+        *,
+        blend: bool = False,
+        errors: OnErrors = "raise",
+        timeout: float | None = None,
+    ) -> CaseSearches:
+        """Reference examples: "similar", "near_miss" or "far_miss" for each input, or "prototypes" or "mistakes"."""
+        options = {"kind": kind, "by": by, "target": target, "count": count, "blend": blend}
+        return self._run(self._exchanges.cases(model, inputs, errors, options), timeout)
+
+    def dialogue(self, model: str, one_input: Any, register: str = "plain") -> Dialogue:
+        """Starts a dialogue about one input, in the "plain" or the "expert" register."""
+        return self._run(self._exchanges.dialogue(model, one_input, register))
+
+    def resume_dialogue(self, dialogue_id: str) -> Dialogue:
+        """A stored dialogue, with its answers so far."""
+        return self._run(self._exchanges.resume_dialogue(dialogue_id))
+
     def learn_program(
         self, facts: Any, examples: Any, bias: Any = None, *, timeout: float | None = None, **options: Any
     ) -> Job[Program]:
@@ -298,5 +325,5 @@ class Client:
         return self._run(self._exchanges.replay(request_id, inputs, baseline), timeout)
 
     def purge(self, request_id: str | None = None, subject: str | int | None = None) -> dict[str, int]:
-        """Erases what one request, or all about a subject, left. It counts the `records`, `jobs` and `examples`."""
+        """Erases what one request, or all about a subject, left. It counts what was erased, by kind."""
         return self._run(self._exchanges.purge(request_id, subject))

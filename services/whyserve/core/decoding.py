@@ -22,6 +22,7 @@ from whyserve.v1 import common_pb2 as pb
 _LARGEST = float(np.finfo(np.float32).max)
 
 RowErrors = dict[int, WhyserveError]
+NOT_FINITE = InvalidArgument("NON_FINITE_OUTPUT", "the model gives NaN or infinity on this input; check its values")
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ STEPS = 4_096
 OVERLAY_SIDE = 1_024  # of one that the server draws
 
 BACKGROUND_ROWS = 100
-REFERENCE_ROWS = 50_000
+REFERENCE_ROWS = 100_000
 REFERENCE_CELLS = 5_000_000
 REFERENCE_TEXTS = 2_000
 REFERENCE_IMAGES = 10_000
@@ -33,6 +33,11 @@ SUMMARY_ROWS = 500
 
 SEARCHED_ROWS = 1_000  # for counterfactuals
 WISHES_BYTES = 2**16
+CASE_INPUTS = 100
+CASES = 20  # for each
+QUESTION = 500  # characters
+TURNS = 500  # of a dialogue
+DIALOGUE_BYTES = 16 * 2**20  # of its input
 VERIFIED_ROWS = 1_000
 CHECK_SAMPLES = 20_000
 OTHER_MODELS = 8
@@ -73,6 +78,7 @@ LEASE_SECONDS = 10
 
 GATEWAY_CALLS = 512  # waiting or running, for each service
 GATEWAY_BYTES = 256_000_000  # of their rows
+OPEN_TURNS = 64  # of dialogues, at work in a gateway
 REPLICA_CALLS = 8
 REMOTE_TRIPS = 3  # of one remote model from a gateway, so that a server that hangs leaves a replica places
 QUEUED_CALLS = 1_024  # in each of Serve's proxies, which several gateways may share

@@ -46,10 +46,10 @@ class Sheet:
         return pack_columns(list(typed), list(typed.values()), table)
 
 
-def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table) -> None:
-    """Reads a file of inputs for a model with these columns."""
+def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table, raw: bytes | None = None) -> None:
+    """Reads a file of inputs for a model with these columns. With its `raw` content, the path only names it."""
     names = [column.name for column in columns]
-    content = read_file(path, names)
+    content = read_file(path, names, raw)
     if not isinstance(content, Sheet):
         return pack_table(content, table, lambda: names)
     if content.names is None and len(content.cells) != len(names):
@@ -61,9 +61,9 @@ def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table) -> N
     return content.pack(content.names or names, columns, table)
 
 
-def read_file(path: str | Path, expected: Sequence[str]) -> Any:
+def read_file(path: str | Path, expected: Sequence[str], raw: bytes | None = None) -> Any:
     """A `Sheet`, or what a JSON or Parquet file holds. `expected` names help to find the header."""
-    raw = read_bytes(path)
+    raw = read_bytes(path) if raw is None else raw
     if raw.startswith(b"PAR1"):
         return _read_parquet(path, raw)
     require_no_workbook(path, raw)

@@ -18,7 +18,9 @@ SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness", "surr
 CONCEPTS: Service = "concepts"
 """It takes only images."""
 DIALOGUE: Service = "dialogue"
-"""It takes only tables."""
+"""It has a second application too. Neither starts before its first call."""
+CASES = "cases"
+"""The method of its calls for examples."""
 EAGER: tuple[Service, ...] = ("inference", "attribution")
 """The services that load models, and start replicas for images and texts, before the first call."""
 JOBS = "jobs"
@@ -30,7 +32,7 @@ EXACT_ALGORITHMS = frozenset(ALGORITHMS[:5])
 
 def application(service: Service, media: bool) -> str:
     """Images and texts have replicas of their own, so that their slow calls hold up no table's."""
-    return f"media-{service}" if media and service in SERVICES else service
+    return f"media-{service}" if media and service != CONCEPTS else service
 
 
 class Task(Frozen):
@@ -78,7 +80,7 @@ class Task(Frozen):
     @property
     def opaque(self) -> bool:
         """Whether its one row and its one record are the bytes of messages."""
-        return self.service == "surrogate"
+        return self.service == "surrogate" or self.method == CASES
 
     @property
     def brings_baseline(self) -> bool:

@@ -48,6 +48,10 @@ def show_cell(value: object) -> str:
     return str(value).strip()
 
 
+def cells_of(card: ModelCard, feature: Feature, row: np.ndarray) -> str:
+    return ", ".join(show_cell(card.columns[at].value(row[at])) for at in feature.columns)
+
+
 def require_reasons(card: ModelCard, method: str) -> None:
     if card.image or METHODS[method].slopes:
         problem = "an image has no named features" if card.image else f"{method} does not say what pushed the output"
@@ -67,7 +71,7 @@ class Account:
     def cells(self, feature: Feature) -> str:
         """The row's value of a feature."""
         assert self._row is not None
-        return ", ".join(show_cell(self.card.columns[at].value(self._row[at])) for at in feature.columns)
+        return cells_of(self.card, feature, self._row)
 
     def _feature(self, index: int) -> Feature:
         if self._words:
@@ -100,7 +104,7 @@ class Account:
         contrast = "" if target == predicted else f", not {target}"
         return f"The model predicts {predicted}{contrast} ({self.card.score_scale} {score})", target
 
-    def _where(self, subject: str) -> str:
+    def where(self, subject: str) -> str:
         weights = np.abs(self.values) if self._method.slopes else self.values.clip(0)
         if not weights.any():
             return f"; no part of the picture supports {subject}"
@@ -117,7 +121,7 @@ class Account:
             often = f"{subject} at least {anchor.precision_bound:.1%} of the time"
             return f"{opening}: {rule}, it predicts {often}; that covers {anchor.coverage:.1%} of the reference rows."
         if self.card.image:
-            return f"{opening}{self._where(subject)}."
+            return f"{opening}{self.where(subject)}."
         if not self.values.any():
             return f"{opening}; no {'word' if self._words else 'feature'} moves it from the usual."
         if self._method.slopes:

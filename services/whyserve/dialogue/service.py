@@ -1,19 +1,20 @@
-"""Counterfactuals, as records."""
+"""Counterfactuals as records, and examples as the bytes of a response."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from whyserve.core import limits
 from whyserve.core.counterfactuals import Head, Wishes
-from whyserve.core.task import Task
+from whyserve.core.task import CASES, Task
 from whyserve.core.work import Work
+from whyserve.dialogue.cases import find_cases
 from whyserve.dialogue.counterfactuals import Search
-from whyserve.models.model import TableModel
+from whyserve.internal.v1.case_question_pb2 import CaseQuestion
+from whyserve.models.model import Model, TableModel
 
 
-def answer(
-    model: TableModel, task: Task, rows: np.ndarray, work: Work, stepwise: bool
-) -> Iterator[tuple[np.ndarray, bool]]:
+def _counterfactuals(model: TableModel, task: Task, rows: np.ndarray, work: Work) -> np.ndarray:
     wishes, scores = Wishes.model_validate(task.params), model.link.scores(model.run(rows, work))
     records = np.full((len(rows), wishes.width), np.nan)
     if model.card.task == "regression":
@@ -32,4 +33,14 @@ def answer(
             part[: 1 + 2 * len(one.columns)] = one.score, *np.ravel([one.columns, one.row[one.columns]], "F")
 
     work.each(search_for, range(len(rows)))
-    yield records, True
+    return records
+
+
+def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: bool) -> Iterator[tuple[np.ndarray, bool]]:
+    if task.method == CASES:
+        response = find_cases(model, CaseQuestion.FromString(rows.tobytes()), work)
+        limits.require_at_most(response.ByteSize(), limits.MESSAGE_BYTES - 2**20, "bytes of cases", "split the batch")
+        yield np.frombuffer(response.SerializeToString(), np.uint8)[None], True
+    else:
+        assert isinstance(model, TableModel)
+        yield _counterfactuals(model, task, rows, work), True

@@ -50,6 +50,13 @@ def _vocabulary(card: ModelCard, known: list[concepts_pb2.Concept], wanted: Any)
     return chosen
 
 
+def _stripped(concepts: list[concepts_pb2.Concept]) -> list[concepts_pb2.Concept]:
+    for concept in concepts:
+        for detail in ("classes", "examples", "teaching", "tcav"):
+            concept.ClearField(detail)
+    return concepts
+
+
 class RuleCalls:
     """They wait on the store."""
 
@@ -69,13 +76,20 @@ class RuleCalls:
     def _concepts(self, card: ModelCard, details: bool = False) -> list[concepts_pb2.Concept]:
         return Concepts(self._store, card.ref, card.digest).read(details) if card.image else []
 
-    def _names(self, card: ModelCard) -> dict[str, str]:
+    def names(self, card: ModelCard) -> dict[str, str]:
         return {concept.id: concept.name for concept in self._concepts(card) if concept.name}
+
+    def definition(self, card: ModelCard) -> bytes:
+        return self._rules(card).read(False)
+
+    def vocabulary(self, card: ModelCard) -> list[concepts_pb2.Concept]:
+        """The concepts that rules would speak of, with no more than it takes to find them."""
+        return _stripped(_vocabulary(card, self._concepts(card, True), ()))
 
     def _get(self, request: pb.GetRulesRequest) -> pb.GetRulesResponse:
         card = self._repository.open(request.model).card
         return pb.GetRulesResponse(
-            rules=render(card, pb.RuleSet.FromString(self._rules(card).read(True)), self._names(card))
+            rules=render(card, pb.RuleSet.FromString(self._rules(card).read(True)), self.names(card))
         )
 
     def _forget(self, request: pb.ForgetRulesRequest) -> pb.ForgetRulesResponse:
@@ -84,8 +98,8 @@ class RuleCalls:
 
     def open(self, request: pb.ExplainRulesRequest) -> ProofCall:
         card = self._repository.open(request.model).card
-        stored = b"" if card.modality == "facts" else self._rules(card).read(False)
-        return ProofCall(card, RuleQuestion(request=request, rules=stored, names=self._names(card)))
+        stored = b"" if card.modality == "facts" else self.definition(card)
+        return ProofCall(card, RuleQuestion(request=request, rules=stored, names=self.names(card)))
 
     def prepare(self, request: pb.LearnRulesRequest, work: Work) -> tuple[str, RuleJob]:
         version = self._repository.open(request.model)
@@ -106,9 +120,7 @@ class RuleCalls:
         if card.image:
             job.known.extend(self._concepts(card, True))
             job.chosen.extend(_vocabulary(card, list(job.known), request.concepts))
-            for concept in (*job.known, *job.chosen):
-                for detail in ("classes", "examples", "teaching", "tcav"):
-                    concept.ClearField(detail)
+            _stripped([*job.known, *job.chosen])
         count = count_examples(version, request.data, work)
         for field in ("sequences", "labels"):
             require_one_each(getattr(request, field), count, field)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from whyserve.core import limits
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
 from whyserve.gateway import catalog
@@ -19,8 +20,11 @@ from whyserve.gateway.audit.calls import list_records, open_replay
 from whyserve.gateway.audit.housekeeping import Housekeeping
 from whyserve.gateway.audit.trail import Trail
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
+from whyserve.gateway.cases import CaseCall
 from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.counterfactuals import CounterfactualCall
+from whyserve.gateway.dialogue import calls as dialogue
+from whyserve.gateway.dialogue.bridge import on_a_thread
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
@@ -33,7 +37,7 @@ from whyserve.gateway.visits import Visit
 from whyserve.models.repository import Repository
 from whyserve.store.database import Store
 from whyserve.store.jobs import Jobs
-from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2, surrogate_pb2
+from whyserve.v1 import attribution_pb2, concepts_pb2, inference_pb2, jobs_pb2
 
 
 class Services:
@@ -56,6 +60,7 @@ class Services:
         # Of their own, so that a slow store holds up no online call, and a large request no look at a job.
         self._store_threads = ThreadPoolExecutor(4, "whyserve-store")
         self._starting_threads = ThreadPoolExecutor(2, "whyserve-start")
+        self._turn_threads = ThreadPoolExecutor(limits.OPEN_TURNS, "whyserve-turn")
         self._nudges: set[asyncio.Task[bool]] = set()
         self.housekeeping = Housekeeping(store, trail, options, metrics, self._forget)
         self.calls = self._by_name()
@@ -143,9 +148,16 @@ class Services:
         self._time(call, hits if call.use_cache else None, started)
         return response
 
-    async def _explain_rules(self, request: surrogate_pb2.ExplainRulesRequest, visit: Visit) -> Any:
+    async def _converse(self, name: str, request: Any, visit: Visit) -> Any:
+        def turn(call: Any) -> Any:
+            return dialogue.CALLS[name](dialogue.DialogueCalls(self._repository, self._store, visit, call), request)
+
+        with self._dispatcher.queue("turns", request.ByteSize()):
+            return await on_a_thread(self._turn_threads, turn, lambda rpc, asked: self.calls[rpc](asked, visit))
+
+    async def _as_bytes(self, open_call: Callable[[Any], Any], request: Any, visit: Visit) -> Any:
         started = time.perf_counter()
-        call = visit.through(await self._ask_store(self._store_threads, self._shelves.rules.open, request))
+        call = visit.through(await self._ask_store(self._store_threads, open_call, request))
         response = await self._respond(call, call.respond, *await self._dispatcher.compute(call))
         self._time(call, None, started)
         return response
@@ -229,12 +241,14 @@ class Services:
         calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
         calls |= {name: partial(self._start_job, name) for name in self._shelves.starting}
         calls |= {name: partial(self._follow_job, name) for name in self._shelves.following}
+        calls |= {name: partial(self._converse, name) for name in dialogue.CALLS}
         return calls | {
             "GetJob": self._get_job,
             "Predict": self._predict,
             "Explain": self._explain,
             "ExplainConcepts": self._explain_concepts,
-            "ExplainRules": self._explain_rules,
+            "ExplainRules": partial(self._as_bytes, self._shelves.rules.open),
+            "FindCases": partial(self._as_bytes, partial(CaseCall, self._repository, self._shelves.rules)),
             "FindCounterfactuals": partial(self._through_cache, CounterfactualCall),
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),

@@ -36,6 +36,12 @@ class Decoded:
     """What ties each result to its input: an image's `Frame` or a text's `Words`. None where it failed."""
 
 
+def splitter_of(version: Version) -> Splitter:
+    text = version.card.text
+    assert text is not None
+    return _splitters.get(version.card.digest, lambda: Splitter(version.read(TOKENIZER), text.max_tokens))
+
+
 def decode(version: Version, inputs: pb.Inputs, answer_width: int, work: Work, field: str = "inputs") -> Decoded:
     """`answer_width` is how many numbers each input will get back, which bounds the batch too."""
     card, kind = version.card, inputs.WhichOneof("kind")
@@ -59,9 +65,8 @@ def decode(version: Version, inputs: pb.Inputs, answer_width: int, work: Work, f
             return frame
 
         return _one_by_one(card, inputs.images.files, read_picture, answer_width, work)
-    if text := card.text:
-        splitter = _splitters.get(card.digest, lambda: Splitter(version.read(TOKENIZER), text.max_tokens))
-        return _one_by_one(card, inputs.texts.texts, splitter.split, answer_width, work)
+    if card.text:
+        return _one_by_one(card, inputs.texts.texts, splitter_of(version).split, answer_width, work)
     return Decoded(*card.decoder.decode(inputs.table))
 
 

@@ -23,7 +23,7 @@ _COMMON = {
         "encoding": "JSON" if os.environ.get(defaults.LOG_FORMAT_VARIABLE) == "json" else "TEXT",
     },
 }
-_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate")
+_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate", DIALOGUE)
 
 
 class ServiceArguments(BaseModel, extra="forbid"):

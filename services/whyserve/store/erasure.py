@@ -12,8 +12,9 @@ import sqlalchemy as sa
 
 from whyserve.core.examples import withhold_examples
 from whyserve.store.database import Store
+from whyserve.store.dialogues import erase_dialogues
 from whyserve.store.origin import about
-from whyserve.store.tables import audit_log, concepts, job_contents, jobs, purges, rules, subjects
+from whyserve.store.tables import audit_log, concepts, dialogues, job_contents, jobs, purges, rules, subjects, turns
 from whyserve.v1.audit_log_pb2 import PurgeResponse
 from whyserve.v1.concepts_pb2 import Concept
 from whyserve.v1.surrogate_pb2 import RuleSet
@@ -63,6 +64,8 @@ def _erase(store: Store, chosen: Choice, uncache: Callable[[bytes], None] | None
     """Jobs go before examples, or one could still store some. Subjects go last, since they lead to the rest."""
     erased = PurgeResponse(jobs=_erase_jobs(store, chosen))
     erased.examples = _erase_examples(store, concepts, Concept, chosen) + _erase_examples(store, rules, RuleSet, chosen)
+    # A dialogue goes with any of its turns, since the later ones build on it.
+    erased.dialogues = erase_dialogues(store, dialogues.c.id.in_(sa.select(turns.c.dialogue).where(chosen(turns))))
     erased.records = _erase_records(store, chosen, uncache)
     with store.transaction() as connection:
         connection.execute(subjects.delete().where(chosen(subjects)))

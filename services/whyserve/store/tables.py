@@ -102,3 +102,29 @@ purges = Table(
     Column("asked", Integer, nullable=False),
     Column("done", Integer, nullable=False),
 )
+
+# `inputs` is an Inputs message.
+dialogues = Table(
+    "dialogues",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("model", String(80), nullable=False),
+    Column("digest", String(80), nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("inputs", LargeBinary, nullable=False),
+    Column("request_id", String(64), nullable=False, index=True),
+    Column("received", Double, nullable=False, index=True),
+)
+
+# `turn` is a Turn message.
+turns = Table(
+    "turns",
+    METADATA,
+    Column("dialogue", String(32), ForeignKey("dialogues.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("idempotency_key", String(64)),
+    Column("answered", Boolean, nullable=False),
+    Column("turn", LargeBinary, nullable=False),
+    Column("request_id", String(64), nullable=False, index=True),
+    Column("received", Double, nullable=False, index=True),
+)

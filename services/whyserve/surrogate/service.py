@@ -7,7 +7,7 @@ import numpy as np
 
 from whyserve.core import limits
 from whyserve.core.card import ModelCard, find_label
-from whyserve.core.decoding import RowErrors, raise_first, report
+from whyserve.core.decoding import NOT_FINITE, RowErrors, raise_first, report
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.rules import REGRESSION_LABELS
 from whyserve.core.task import Task
@@ -20,8 +20,6 @@ from whyserve.surrogate.answers import Prover
 from whyserve.surrogate.cases import Cases
 from whyserve.surrogate.tables import Rows
 from whyserve.v1 import surrogate_pb2 as pb
-
-_NOT_FINITE = InvalidArgument("NON_FINITE_OUTPUT", "the model gives NaN or infinity on this input; check its values")
 
 
 @lru_cache(maxsize=limits.MODELS_PER_REPLICA)
@@ -73,7 +71,7 @@ def _explain(model: Model, question: RuleQuestion, work: Work) -> pb.ExplainRule
     prover, request = _prover(model.card, question.rules, tuple(sorted(question.names.items()))), question.request
     rules = prover.rules
     cases, scores, errors = _read(model, rules, request, work)
-    errors = dict.fromkeys(np.flatnonzero(~np.isfinite(scores).all(axis=1)).tolist(), _NOT_FINITE) | errors
+    errors = dict.fromkeys(np.flatnonzero(~np.isfinite(scores).all(axis=1)).tolist(), NOT_FINITE) | errors
     regresses = rules.HasField("cut")
     names = REGRESSION_LABELS if regresses else model.card.labels
     positions = (scores[:, 0] > rules.cut).astype(int) if regresses else model.decide(scores)

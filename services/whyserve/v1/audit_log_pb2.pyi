@@ -105,11 +105,13 @@ class PurgeRequest(_message.Message):
     def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class PurgeResponse(_message.Message):
-    __slots__ = ("records", "jobs", "examples")
+    __slots__ = ("records", "jobs", "examples", "dialogues")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    DIALOGUES_FIELD_NUMBER: _ClassVar[int]
     records: int
     jobs: int
     examples: int
-    def __init__(self, records: _Optional[int] = ..., jobs: _Optional[int] = ..., examples: _Optional[int] = ...) -> None: ...
+    dialogues: int
+    def __init__(self, records: _Optional[int] = ..., jobs: _Optional[int] = ..., examples: _Optional[int] = ..., dialogues: _Optional[int] = ...) -> None: ...

@@ -25,9 +25,11 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from whyserve.v1 import attribution_pb2 as whyserve_dot_v1_dot_attribution__pb2
 from whyserve.v1 import common_pb2 as whyserve_dot_v1_dot_common__pb2
+from whyserve.v1 import concepts_pb2 as whyserve_dot_v1_dot_concepts__pb2
+from whyserve.v1 import surrogate_pb2 as whyserve_dot_v1_dot_surrogate__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awhyserve/v1/dialogue.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1dwhyserve/v1/attribution.proto\x1a\x18whyserve/v1/common.proto\"\xc4\x01\n\x1a\x46indCounterfactualsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x10\n\x06target\x18\x03 \x01(\tH\x00\x12\x16\n\x0ctarget_index\x18\x04 \x01(\x05H\x00\x12\'\n\x06params\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nskip_cache\x18\x06 \x01(\x08\x42\x0b\n\texplained\"\xa8\x01\n\x1b\x46indCounterfactualsResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x33\n\x08searches\x18\x02 \x03(\x0b\x32!.whyserve.v1.CounterfactualSearch\x12\'\n\x06\x65rrors\x18\x03 \x03(\x0b\x32\x17.whyserve.v1.InputError\"\xa8\x01\n\x14\x43ounterfactualSearch\x12\x11\n\tpredicted\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x0f\n\x07reached\x18\x04 \x01(\x08\x12*\n\x05\x66ound\x18\x05 \x03(\x0b\x32\x1b.whyserve.v1.Counterfactual\x12\x13\n\x0b\x65valuations\x18\x06 \x01(\x03\x12\x0c\n\x04text\x18\x07 \x01(\t\"E\n\x0e\x43ounterfactual\x12$\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Change\x12\r\n\x05score\x18\x02 \x01(\x01\"G\n\x06\x43hange\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x12\n\x08\x63\x61tegory\x18\x03 \x01(\tH\x00\x42\x07\n\x05value2{\n\x0f\x44ialogueService\x12h\n\x13\x46indCounterfactuals\x12\'.whyserve.v1.FindCounterfactualsRequest\x1a(.whyserve.v1.FindCounterfactualsResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awhyserve/v1/dialogue.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1dwhyserve/v1/attribution.proto\x1a\x18whyserve/v1/common.proto\x1a\x1awhyserve/v1/concepts.proto\x1a\x1bwhyserve/v1/surrogate.proto\"\xc4\x01\n\x1a\x46indCounterfactualsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x10\n\x06target\x18\x03 \x01(\tH\x00\x12\x16\n\x0ctarget_index\x18\x04 \x01(\x05H\x00\x12\'\n\x06params\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nskip_cache\x18\x06 \x01(\x08\x42\x0b\n\texplained\"\xa8\x01\n\x1b\x46indCounterfactualsResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12\x33\n\x08searches\x18\x02 \x03(\x0b\x32!.whyserve.v1.CounterfactualSearch\x12\'\n\x06\x65rrors\x18\x03 \x03(\x0b\x32\x17.whyserve.v1.InputError\"\xa8\x01\n\x14\x43ounterfactualSearch\x12\x11\n\tpredicted\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x0f\n\x07reached\x18\x04 \x01(\x08\x12*\n\x05\x66ound\x18\x05 \x03(\x0b\x32\x1b.whyserve.v1.Counterfactual\x12\x13\n\x0b\x65valuations\x18\x06 \x01(\x03\x12\x0c\n\x04text\x18\x07 \x01(\t\"E\n\x0e\x43ounterfactual\x12$\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Change\x12\r\n\x05score\x18\x02 \x01(\x01\"G\n\x06\x43hange\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x12\n\x08\x63\x61tegory\x18\x03 \x01(\tH\x00\x42\x07\n\x05value\"\x8e\x01\n\x10\x46indCasesRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\n\n\x02\x62y\x18\x04 \x01(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\r\n\x05\x63ount\x18\x06 \x01(\r\x12\r\n\x05\x62lend\x18\x07 \x01(\x08\"\x94\x01\n\x11\x46indCasesResponse\x12+\n\nprovenance\x18\x01 \x01(\x0b\x32\x17.whyserve.v1.Provenance\x12)\n\x08searches\x18\x02 \x03(\x0b\x32\x17.whyserve.v1.CaseSearch\x12\'\n\x06\x65rrors\x18\x03 \x03(\x0b\x32\x17.whyserve.v1.InputError\"a\n\nCaseSearch\x12\x11\n\tpredicted\x18\x01 \x01(\t\x12 \n\x05\x66ound\x18\x02 \x03(\x0b\x32\x11.whyserve.v1.Case\x12\x10\n\x08searched\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\"\xbc\x02\n\x04\x43\x61se\x12\r\n\x05index\x18\x01 \x01(\x05\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\r\n\x05label\x18\x03 \x01(\t\x12\r\n\x05score\x18\x04 \x01(\x01\x12\r\n\x05truth\x18\x05 \x01(\t\x12\x10\n\x08\x64istance\x18\x06 \x01(\x01\x12\r\n\x05share\x18\x07 \x01(\x01\x12,\n\x0b\x64ifferences\x18\x08 \x03(\x0b\x32\x17.whyserve.v1.Difference\x12\x0f\n\x07minimal\x18\t \x01(\x08\x12\x13\n\x0brule_length\x18\n \x01(\x05\x12\"\n\x05\x62lend\x18\x0b \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x13\n\x0b\x62lend_score\x18\x0c \x01(\x01\x12%\n\x07\x62lended\x18\r \x03(\x0b\x32\x14.whyserve.v1.Polygon\"6\n\nDifference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03own\x18\x02 \x01(\t\x12\r\n\x05other\x18\x03 \x01(\t\"u\n\x14StartDialogueRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06inputs\x18\x02 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12\x10\n\x08register\x18\x03 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\t\"@\n\x15StartDialogueResponse\x12\'\n\x08\x64ialogue\x18\x01 \x01(\x0b\x32\x15.whyserve.v1.Dialogue\"l\n\x08\x44ialogue\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12#\n\x06inputs\x18\x03 \x01(\x0b\x32\x13.whyserve.v1.Inputs\x12 \n\x05turns\x18\x04 \x03(\x0b\x32\x11.whyserve.v1.Turn\"u\n\nAskRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12)\n\x08question\x18\x03 \x01(\x0b\x32\x15.whyserve.v1.QuestionH\x00\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\tB\x07\n\x05\x61sked\".\n\x0b\x41skResponse\x12\x1f\n\x04turn\x18\x01 \x01(\x0b\x32\x11.whyserve.v1.Turn\"\xed\x01\n\x08Question\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\r\n\x05\x61\x62out\x18\x03 \x01(\t\x12$\n\x07\x63hanges\x18\x04 \x03(\x0b\x32\x13.whyserve.v1.Change\x12\r\n\x05\x66ixed\x18\x05 \x03(\t\x12\n\n\x02\x62y\x18\x06 \x01(\t\x12\x0c\n\x04step\x18\x07 \x03(\r\x12\x0e\n\x06\x64\x65tail\x18\x08 \x01(\r\x12\x10\n\x08register\x18\t \x01(\t\x12\x15\n\x08\x61t_least\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x61t_most\x18\x0b \x01(\x01H\x01\x88\x01\x01\x42\x0b\n\t_at_leastB\n\n\x08_at_most\"\x81\x02\n\x04Turn\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\r\n\x05\x61sked\x18\x02 \x01(\t\x12\'\n\x08question\x18\x03 \x01(\x0b\x32\x15.whyserve.v1.Question\x12\x0c\n\x04text\x18\x04 \x01(\t\x12$\n\x07\x66igures\x18\x05 \x03(\x0b\x32\x13.whyserve.v1.Figure\x12\x12\n\nfollow_ups\x18\x06 \x03(\t\x12\x10\n\x08\x61nswered\x18\x07 \x01(\x08\x12\x0e\n\x06job_id\x18\x08 \x01(\t\x12\x13\n\x06parent\x18\t \x01(\x05H\x00\x88\x01\x01\x12\x16\n\x0eshows_examples\x18\n \x01(\x08\x12\x0f\n\x07verdict\x18\x0b \x01(\tB\t\n\x07_parent\"\xc2\x01\n\x06\x46igure\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0e\n\x06labels\x18\x03 \x03(\t\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\x12\n\nstd_errors\x18\x05 \x03(\x01\x12$\n\x04rows\x18\x06 \x03(\x0b\x32\x16.whyserve.v1.FigureRow\x12\x10\n\x08pictures\x18\x07 \x03(\x0c\x12!\n\x05proof\x18\x08 \x01(\x0b\x32\x12.whyserve.v1.Proof\x12\x0c\n\x04step\x18\t \x03(\r\"*\n\tFigureRow\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\t\x12\x0e\n\x06marked\x18\x02 \x01(\x08\" \n\x12GetDialogueRequest\x12\n\n\x02id\x18\x01 \x01(\t\">\n\x13GetDialogueResponse\x12\'\n\x08\x64ialogue\x18\x01 \x01(\x0b\x32\x15.whyserve.v1.Dialogue\"#\n\x15\x44\x65leteDialogueRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x18\n\x16\x44\x65leteDialogueResponse2\x86\x04\n\x0f\x44ialogueService\x12h\n\x13\x46indCounterfactuals\x12\'.whyserve.v1.FindCounterfactualsRequest\x1a(.whyserve.v1.FindCounterfactualsResponse\x12J\n\tFindCases\x12\x1d.whyserve.v1.FindCasesRequest\x1a\x1e.whyserve.v1.FindCasesResponse\x12V\n\rStartDialogue\x12!.whyserve.v1.StartDialogueRequest\x1a\".whyserve.v1.StartDialogueResponse\x12\x38\n\x03\x41sk\x12\x17.whyserve.v1.AskRequest\x1a\x18.whyserve.v1.AskResponse\x12P\n\x0bGetDialogue\x12\x1f.whyserve.v1.GetDialogueRequest\x1a .whyserve.v1.GetDialogueResponse\x12Y\n\x0e\x44\x65leteDialogue\x12\".whyserve.v1.DeleteDialogueRequest\x1a#.whyserve.v1.DeleteDialogueResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,16 +37,52 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'whyserve.v1.dialogue_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013whyserve.v1P\001Z\026whyserve/v1;whyservev1'
-  _globals['_FINDCOUNTERFACTUALSREQUEST']._serialized_start=131
-  _globals['_FINDCOUNTERFACTUALSREQUEST']._serialized_end=327
-  _globals['_FINDCOUNTERFACTUALSRESPONSE']._serialized_start=330
-  _globals['_FINDCOUNTERFACTUALSRESPONSE']._serialized_end=498
-  _globals['_COUNTERFACTUALSEARCH']._serialized_start=501
-  _globals['_COUNTERFACTUALSEARCH']._serialized_end=669
-  _globals['_COUNTERFACTUAL']._serialized_start=671
-  _globals['_COUNTERFACTUAL']._serialized_end=740
-  _globals['_CHANGE']._serialized_start=742
-  _globals['_CHANGE']._serialized_end=813
-  _globals['_DIALOGUESERVICE']._serialized_start=815
-  _globals['_DIALOGUESERVICE']._serialized_end=938
+  _globals['_FINDCOUNTERFACTUALSREQUEST']._serialized_start=188
+  _globals['_FINDCOUNTERFACTUALSREQUEST']._serialized_end=384
+  _globals['_FINDCOUNTERFACTUALSRESPONSE']._serialized_start=387
+  _globals['_FINDCOUNTERFACTUALSRESPONSE']._serialized_end=555
+  _globals['_COUNTERFACTUALSEARCH']._serialized_start=558
+  _globals['_COUNTERFACTUALSEARCH']._serialized_end=726
+  _globals['_COUNTERFACTUAL']._serialized_start=728
+  _globals['_COUNTERFACTUAL']._serialized_end=797
+  _globals['_CHANGE']._serialized_start=799
+  _globals['_CHANGE']._serialized_end=870
+  _globals['_FINDCASESREQUEST']._serialized_start=873
+  _globals['_FINDCASESREQUEST']._serialized_end=1015
+  _globals['_FINDCASESRESPONSE']._serialized_start=1018
+  _globals['_FINDCASESRESPONSE']._serialized_end=1166
+  _globals['_CASESEARCH']._serialized_start=1168
+  _globals['_CASESEARCH']._serialized_end=1265
+  _globals['_CASE']._serialized_start=1268
+  _globals['_CASE']._serialized_end=1584
+  _globals['_DIFFERENCE']._serialized_start=1586
+  _globals['_DIFFERENCE']._serialized_end=1640
+  _globals['_STARTDIALOGUEREQUEST']._serialized_start=1642
+  _globals['_STARTDIALOGUEREQUEST']._serialized_end=1759
+  _globals['_STARTDIALOGUERESPONSE']._serialized_start=1761
+  _globals['_STARTDIALOGUERESPONSE']._serialized_end=1825
+  _globals['_DIALOGUE']._serialized_start=1827
+  _globals['_DIALOGUE']._serialized_end=1935
+  _globals['_ASKREQUEST']._serialized_start=1937
+  _globals['_ASKREQUEST']._serialized_end=2054
+  _globals['_ASKRESPONSE']._serialized_start=2056
+  _globals['_ASKRESPONSE']._serialized_end=2102
+  _globals['_QUESTION']._serialized_start=2105
+  _globals['_QUESTION']._serialized_end=2342
+  _globals['_TURN']._serialized_start=2345
+  _globals['_TURN']._serialized_end=2602
+  _globals['_FIGURE']._serialized_start=2605
+  _globals['_FIGURE']._serialized_end=2799
+  _globals['_FIGUREROW']._serialized_start=2801
+  _globals['_FIGUREROW']._serialized_end=2843
+  _globals['_GETDIALOGUEREQUEST']._serialized_start=2845
+  _globals['_GETDIALOGUEREQUEST']._serialized_end=2877
+  _globals['_GETDIALOGUERESPONSE']._serialized_start=2879
+  _globals['_GETDIALOGUERESPONSE']._serialized_end=2941
+  _globals['_DELETEDIALOGUEREQUEST']._serialized_start=2943
+  _globals['_DELETEDIALOGUEREQUEST']._serialized_end=2978
+  _globals['_DELETEDIALOGUERESPONSE']._serialized_start=2980
+  _globals['_DELETEDIALOGUERESPONSE']._serialized_end=3004
+  _globals['_DIALOGUESERVICE']._serialized_start=3007
+  _globals['_DIALOGUESERVICE']._serialized_end=3525
 # @@protoc_insertion_point(module_scope)

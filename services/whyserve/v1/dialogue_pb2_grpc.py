@@ -40,6 +40,31 @@ class DialogueServiceStub:
                 request_serializer=whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsRequest.SerializeToString,
                 response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsResponse.FromString,
                 _registered_method=True)
+        self.FindCases = channel.unary_unary(
+                '/whyserve.v1.DialogueService/FindCases',
+                request_serializer=whyserve_dot_v1_dot_dialogue__pb2.FindCasesRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.FindCasesResponse.FromString,
+                _registered_method=True)
+        self.StartDialogue = channel.unary_unary(
+                '/whyserve.v1.DialogueService/StartDialogue',
+                request_serializer=whyserve_dot_v1_dot_dialogue__pb2.StartDialogueRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.StartDialogueResponse.FromString,
+                _registered_method=True)
+        self.Ask = channel.unary_unary(
+                '/whyserve.v1.DialogueService/Ask',
+                request_serializer=whyserve_dot_v1_dot_dialogue__pb2.AskRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.AskResponse.FromString,
+                _registered_method=True)
+        self.GetDialogue = channel.unary_unary(
+                '/whyserve.v1.DialogueService/GetDialogue',
+                request_serializer=whyserve_dot_v1_dot_dialogue__pb2.GetDialogueRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.GetDialogueResponse.FromString,
+                _registered_method=True)
+        self.DeleteDialogue = channel.unary_unary(
+                '/whyserve.v1.DialogueService/DeleteDialogue',
+                request_serializer=whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueRequest.SerializeToString,
+                response_deserializer=whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueResponse.FromString,
+                _registered_method=True)
 
 
 class DialogueServiceServicer:
@@ -54,6 +79,41 @@ class DialogueServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindCases(self, request, context):
+        """Finds examples in a version's reference data: docs/cases.md has their kinds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartDialogue(self, request, context):
+        """Stores a dialogue about one input. Only its caller and admins can open it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Ask(self, request, context):
+        """Answers a dialogue's next question, and stores the turn.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDialogue(self, request, context):
+        """Gives a dialogue with its turns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDialogue(self, request, context):
+        """Erases a dialogue with its input. An unknown one is no error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DialogueServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +121,31 @@ def add_DialogueServiceServicer_to_server(servicer, server):
                     servicer.FindCounterfactuals,
                     request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsRequest.FromString,
                     response_serializer=whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsResponse.SerializeToString,
+            ),
+            'FindCases': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindCases,
+                    request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.FindCasesRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_dialogue__pb2.FindCasesResponse.SerializeToString,
+            ),
+            'StartDialogue': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartDialogue,
+                    request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.StartDialogueRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_dialogue__pb2.StartDialogueResponse.SerializeToString,
+            ),
+            'Ask': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ask,
+                    request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.AskRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_dialogue__pb2.AskResponse.SerializeToString,
+            ),
+            'GetDialogue': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDialogue,
+                    request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.GetDialogueRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_dialogue__pb2.GetDialogueResponse.SerializeToString,
+            ),
+            'DeleteDialogue': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDialogue,
+                    request_deserializer=whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueRequest.FromString,
+                    response_serializer=whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +176,141 @@ class DialogueService:
             '/whyserve.v1.DialogueService/FindCounterfactuals',
             whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsRequest.SerializeToString,
             whyserve_dot_v1_dot_dialogue__pb2.FindCounterfactualsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindCases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.DialogueService/FindCases',
+            whyserve_dot_v1_dot_dialogue__pb2.FindCasesRequest.SerializeToString,
+            whyserve_dot_v1_dot_dialogue__pb2.FindCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartDialogue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.DialogueService/StartDialogue',
+            whyserve_dot_v1_dot_dialogue__pb2.StartDialogueRequest.SerializeToString,
+            whyserve_dot_v1_dot_dialogue__pb2.StartDialogueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.DialogueService/Ask',
+            whyserve_dot_v1_dot_dialogue__pb2.AskRequest.SerializeToString,
+            whyserve_dot_v1_dot_dialogue__pb2.AskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDialogue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.DialogueService/GetDialogue',
+            whyserve_dot_v1_dot_dialogue__pb2.GetDialogueRequest.SerializeToString,
+            whyserve_dot_v1_dot_dialogue__pb2.GetDialogueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDialogue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/whyserve.v1.DialogueService/DeleteDialogue',
+            whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueRequest.SerializeToString,
+            whyserve_dot_v1_dot_dialogue__pb2.DeleteDialogueResponse.FromString,
             options,
             channel_credentials,
             insecure,

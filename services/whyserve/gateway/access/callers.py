@@ -13,8 +13,9 @@ _CALLS = {
         ListModels GetModel ListMethods Predict Explain StreamExplain Summarize RankLayers
         AssessRobustness ReplayCounterExample ExplainConcepts ListConcepts AblateConcepts FindClusters
         LearnProgram GetRules ExplainRules GetJob ListJobs CancelJob DeleteJob ListAuditRecords ReplayAnswer
-        FindCounterfactuals
+        FindCounterfactuals StartDialogue Ask GetDialogue DeleteDialogue
     """,
+    "cases": "FindCases",
     "curate": "DiscoverConcepts TeachConcept NameConcept ForgetConcepts LearnRules ForgetRules",
     "admin": "Purge",
 }
