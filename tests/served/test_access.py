@@ -104,8 +104,8 @@ def test_every_call_needs_a_key_and_its_role(server, keys):
                 for name in ("ann", "cases", "curator", "monitor", "admin")
                 if outcome(method, f"bearer {keys[name]}") != "PERMISSION_DENIED"
             }
-            allowed = {"explain": {"ann", "cases", "curator"}, "curate": {"curator"}, "admin": set()}
-            assert passed == {"admin", *allowed[NEEDED_ROLE[method.name]]}
+            allowed = {"explain": {"ann", "cases", "curator"}, "curate": {"curator"}, "cases": {"cases"}}
+            assert passed == {"admin", *allowed.get(NEEDED_ROLE[method.name], ())}
         assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
     assert all(NEEDED_ROLE[rpc] == "curate" for rpc in NEEDED_ROLE if rpc.startswith(("Forget", "Name", "Teach")))
 

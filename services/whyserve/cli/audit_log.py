@@ -72,7 +72,7 @@ def replay(request_id: str, inputs: Sequence[str], baseline: str | None, as_json
 @click.option("--subject", help="Erase what all requests about this subject left.")
 @client_options
 def purge(request_id: str | None, subject: str | None, as_json: bool, **where: Any) -> None:
-    """Erase callers' data from the audit log, jobs, stored examples and the cache. It is for admins."""
+    """Erase callers' data from the audit log, jobs, dialogues, stored examples and the cache. It is for admins."""
     from whyserve.cli import display
 
     with open_client(**where) as client:
@@ -80,4 +80,5 @@ def purge(request_id: str | None, subject: str | None, as_json: bool, **where: A
     if as_json:
         display.show_json(erased)
     else:
-        display.say("Erased: audit records {records}, jobs {jobs}, sets of examples {examples}.".format(**erased))
+        counts = "audit records {records}, jobs {jobs}, dialogues {dialogues}, sets of examples {examples}"
+        display.say(f"Erased: {counts.format(**erased)}.")

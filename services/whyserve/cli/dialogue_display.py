@@ -26,13 +26,9 @@ def _show_figure(figure: Figure) -> None:
     else:
         order = sorted(range(len(figure.values)), key=lambda at: -abs(figure.values[at]))
         errors = [f"± {show_number(1.96 * error)}" for error in figure.std_errors] or [""] * len(order)
+        largest = max(map(abs, figure.values))
         lines = [
-            (
-                figure.labels[at],
-                show_number(value := figure.values[at]),
-                errors[at],
-                bar(value, abs(figure.values[order[0]])),
-            )
+            (figure.labels[at], show_number(figure.values[at]), errors[at], bar(figure.values[at], largest))
             for at in (order[:_WORDS] if figure.kind == "words" else order)
         ]
         show_table(("", "value", "", ""), lines, [1])

@@ -236,9 +236,8 @@ class Exchanges:
         return Dialogue(self._line, (yield "StartDialogue", request).dialogue)
 
     def resume_dialogue(self, dialogue_id: str) -> Exchange[Dialogue]:
-        return Dialogue(
-            self._line, (yield "GetDialogue", dialogue_pb2.GetDialogueRequest(id=str(dialogue_id))).dialogue
-        )
+        response = yield "GetDialogue", dialogue_pb2.GetDialogueRequest(id=str(dialogue_id))
+        return Dialogue(self._line, response.dialogue)
 
     def job(self, job_id: str) -> Exchange[Job[Any]]:
         return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))

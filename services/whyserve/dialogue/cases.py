@@ -57,9 +57,8 @@ class _Finder:
             plain = gallery.view("features", 0)
             keys = keys + _TIE * gallery.space(plain).distances(plain.vectors(row[None]))[among]
         allowed = labels >= 0 if self._wanted is None else labels == self._wanted
-        keys = np.where(
-            allowed & ((labels != label) | (kind not in MISSES)), -keys if kind == "far_miss" else keys, np.inf
-        )
+        allowed &= (labels != label) | (kind not in MISSES)
+        keys = np.where(allowed, -keys if kind == "far_miss" else keys, np.inf)
         search.searched = len(among)
         for one in _least(keys, self._request.count).tolist():
             case = self._add(search, at := int(among[one]), distance=distances[one])
@@ -147,9 +146,7 @@ def find_cases(model: Model, question: CaseQuestion, work: Work) -> pb.FindCases
         finder.search(response.searches.add())
         return response
     decoded = decode(model.version, request.inputs, 0, work)
-    limits.require_at_most(
-        count := len(decoded.rows), limits.CASE_INPUTS, "inputs to find cases for", "split the batch"
-    )
+    limits.require_at_most(count := len(decoded.rows), limits.CASE_INPUTS, "inputs in this call", "split the batch")
     good, labels = np.delete(np.arange(count), list(decoded.errors)), np.full(count, -1)
     if len(good):
         labels[good] = gallery.decide(gallery.score(decoded.rows[good]))

@@ -35,11 +35,9 @@ def _locked(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequen
 
 def erase_dialogues(store: Store, chosen: sa.ColumnElement[bool]) -> int:
     with store.transaction() as connection:
-        ids = _locked(connection, chosen)
+        ids = [{"one": one} for one in _locked(connection, chosen)]
         for column in (turns.c.dialogue, dialogues.c.id) if ids else ():
-            connection.execute(
-                column.table.delete().where(column == sa.bindparam("one")), [{"one": one} for one in ids]
-            )
+            connection.execute(column.table.delete().where(column == sa.bindparam("one")), ids)
     return len(ids)
 
 

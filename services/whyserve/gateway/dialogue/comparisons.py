@@ -3,8 +3,7 @@
 from typing import Any
 
 from whyserve.core.cases import MISSES
-from whyserve.core.columns import find_names
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied, choices, quote
+from whyserve.core.errors import FailedPrecondition, PermissionDenied
 from whyserve.core.wording import join, show_number
 from whyserve.gateway.dialogue import figures, learning
 from whyserve.gateway.dialogue.reply import Reply
@@ -14,11 +13,6 @@ from whyserve.v1 import dialogue_pb2 as pb
 _TITLES = {"similar": "Similar cases", "typical": "Typical cases", "near_miss": "Near miss", "far_miss": "Far miss"}
 _NEEDED_JOBS = {"NO_RULES": "rules", "NO_CONCEPTS": "discover"}
 _STRIDE = 0.1  # of a regressor's value, where no goal is named
-
-
-def _outcome(topic: Topic, reply: Reply, case: pb.Case) -> str:
-    said = show_number(case.score) if topic.regresses else topic.name(case.label)
-    return said if topic.regresses else f"{said} ({topic.score_text(case.score, reply.expert)})"
 
 
 def examples(topic: Topic, reply: Reply) -> None:
@@ -41,7 +35,7 @@ def examples(topic: Topic, reply: Reply) -> None:
     if reply.expert and kind != "prototypes":
         reply.say(f"Its distance by {by} is {show_number(first.distance)}, among {search.searched:,} examples.")
         reply.say("No smaller set tells them apart." * (first.minimal and bool(first.differences)))
-    cases = [(f"case {one.index}", _outcome(topic, reply, one), one.inputs) for one in search.found]
+    cases = [(f"case {one.index}", topic.told(one.label, one.score, reply.expert), one.inputs) for one in search.found]
     own = "this case", topic.outcome(reply.expert), topic.inputs
     reply.show(figures.side_by_side(card, _TITLES[question.kind], [own, *cases], [d.name for d in first.differences]))
 
@@ -50,12 +44,8 @@ def _wishes(topic: Topic, reply: Reply) -> dict[str, Any]:
     question, names = reply.question, [feature.name for feature in topic.card.features]
     wishes: dict[str, Any] = {"fixed": list(question.fixed), "count": reply.amount(2)}
     if question.about:
-        owners = {topic.card.columns[at].name: one.name for one in topic.card.features for at in one.columns}
-        owners |= {name: name for name in names}
-        if (at := find_names([question.about], list(owners))[0]) is None:
-            problem = f"about: {quote(question.about)} is no feature; {choices(question.about, names)}"
-            raise InvalidArgument("MISSING_COLUMN", problem, "about")
-        wishes["fixed"] = [name for name in names if name != list(owners.values())[at]]
+        wishes["fixed"] = names
+        del names[topic.feature(question.about)]
     wishes |= {bound: getattr(question, bound) for bound in ("at_least", "at_most") if question.HasField(bound)}
     if topic.regresses and not {"at_least", "at_most"} & wishes.keys():
         value, lower = float(topic.scores[0]), question.label == "low"
@@ -74,16 +64,13 @@ def _of_a_row(topic: Topic, reply: Reply) -> None:
     if not search.found:
         return reply.say(search.text)
     ways = [topic.supposing([*topic.changes, *one.changes]) for one in search.found]
-    goal, scores = topic.name(search.target), [topic.score_text(one.score, reply.expert) for one in search.found]
     if reply.expert or topic.regresses:
         reply.say(f"{search.text} Each was run through the model, among {search.evaluations:,} changed rows.")
     else:
         alone = [topic.supposing(one.changes).supposition for one in search.found]
-        reply.say(f"The model would predict {goal} if {'; or if '.join(alone)}.")
-    outcomes = scores if topic.regresses else [f"{goal} ({score})" for score in scores]
-    cases = [
-        (f"way {at}", outcome, way.inputs) for at, (outcome, way) in enumerate(zip(outcomes, ways, strict=True), 1)
-    ]
+        reply.say(f"The model would predict {topic.name(search.target)} if {'; or if '.join(alone)}.")
+    outcomes = [topic.told(search.target, one.score, reply.expert) for one in search.found]
+    cases = [(f"way {at + 1}", outcomes[at], way.inputs) for at, way in enumerate(ways)]
     columns = {change.column for one in search.found for change in one.changes}
     changed = [one.display_name for one in card.features if any(card.columns[at].name in columns for at in one.columns)]
     own = "this case", topic.outcome(reply.expert), topic.inputs
@@ -98,11 +85,7 @@ def _of_a_picture_or_text(topic: Topic, reply: Reply, label: str) -> None:
     if not search.found or not search.found[0].HasField("blend"):
         return reply.say("No small change was found under which the model predicts otherwise.")
     miss = search.found[0]
-    outcome = (
-        miss.label
-        if topic.regresses
-        else f"{topic.name(miss.label)} ({topic.score_text(miss.blend_score, reply.expert)})"
-    )
+    outcome = topic.told(miss.label, miss.blend_score, reply.expert)
     if card.text:
         reply.say(f"The model would predict {outcome} for “{miss.blend.texts.texts[0]}”.")
         cases = [("this case", topic.outcome(reply.expert), topic.inputs), ("changed", outcome, miss.blend)]

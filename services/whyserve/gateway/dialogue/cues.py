@@ -73,7 +73,8 @@ _KINDS = {
     "concept": [r"where|locat\w+|point (to|out|at)|highlight\w*|outline|concepts?|(see|find|spot|detect)\w* .*CONCEPT"],
     "how": [
         r"^(and |but |ok |so )?how$|proofs?|prove|deriv\w+|rule|logic\w*|step by step|steps|reasoning|chain|tree|trace",
-        r"how (\w+ ){0,4}(arriv\w+|reach\w*|c[ao]me (to|up)|g[eo]t (to|there|that|this)|conclu\w+|decided?|work\w* .*out)",
+        r"how (\w+ ){0,4}(arriv\w+|reach\w*|c[ao]me (to|up)|g[eo]t (to|there|that|this)"
+        r"|conclu\w+|decided?|work\w* .*out)",
         r"walk me|talk me|show (your|the|its) work\w*|how so",
         r"how (was|is) (\w+ ){1,2}(made|determined|computed|calculated)",
     ],

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from whyserve.core.cases import case_labels
 from whyserve.gateway.dialogue import suppositions
@@ -30,7 +31,7 @@ def _sketch(mentions: Sequence[Mention], said: str) -> str:
             return "SAID" if label == said else LABEL
         return next((kind for kind in (FEATURE, CONCEPT, CATEGORY) if one.all(kind) and not is_word), one.words)
 
-    return " ".join(map(stand_in, mentions, ["", *(one.words for one in mentions)]))
+    return " ".join(stand_in(one, before.words) for before, one in pairwise([Mention(""), *mentions]))
 
 
 def _kind(sketch: str) -> str:

@@ -66,8 +66,6 @@ def side_by_side(
     if len(used) > _FEATURES:
         title += f" ({_FEATURES} of {len(used):,} features)"
         used = sorted(used, key=lambda one: one.display_name not in marked)[:_FEATURES]
-    cells = [
-        ([one.display_name, *(cells_of(card, one, row) for row in rows)], one.display_name in marked) for one in used
-    ]
+    cells = [([(own := one.display_name), *(cells_of(card, one, row) for row in rows)], own in marked) for one in used]
     outcomes = ["outcome", *(outcome for _, outcome, _ in cases)], False
     return table(title, ["", *(name for name, *_ in cases)], [outcomes, *cells])

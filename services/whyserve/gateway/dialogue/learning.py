@@ -58,10 +58,8 @@ def missed_rule(topic: Topic, label: str) -> str:
 def agreement(topic: Topic) -> str:
     if not (proved := _proved(topic)):
         return ""
-    agrees = proved.explanations[0].label == proved.explanations[0].predicted
-    return (
-        f"Its rules, which match it on {proved.fidelity:.0%} of other cases, {'agree' if agrees else 'disagree'} here."
-    )
+    verb = "agree" if proved.explanations[0].label == proved.explanations[0].predicted else "disagree"
+    return f"Its rules, which match it on {proved.fidelity:.0%} of other cases, {verb} here."
 
 
 def _follow(root: surrogate_pb2.Proof, steps: Sequence[int]) -> tuple[list[int], surrogate_pb2.Proof]:
@@ -102,9 +100,8 @@ def how(topic: Topic, reply: Reply) -> None:
         outlines = [(region.name, region.outline) for region in used or one.regions if region.probability >= 0.5]
         shown = figures.picture(topic.card, topic.inputs, outlines)
         reply.show(figures.pictures("What it speaks of" if used else "All that it finds", [("this case", shown)]))
-    return reply.offer(
-        *(f"Open step {at + 1}" for at in range(min(len(node.because), 3))), *["Back"] * bool(question.step)
-    )
+    steps = [f"Open step {at + 1}" for at in range(min(len(node.because), 3))]
+    return reply.offer(*steps, *["Back"] * bool(question.step))
 
 
 def _importance(topic: Topic, reply: Reply) -> None:

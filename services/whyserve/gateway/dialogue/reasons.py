@@ -4,8 +4,7 @@ import numpy as np
 
 from whyserve.core.card import find_label
 from whyserve.core.checks import CAVEAT, CHECKS
-from whyserve.core.columns import find_names
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, quote
+from whyserve.core.errors import FailedPrecondition, InvalidArgument
 from whyserve.core.methods import METHODS
 from whyserve.core.task import EXACT_ALGORITHMS
 from whyserve.core.tensors import unpack
@@ -71,13 +70,8 @@ def _method(response: attribution_pb2.ExplainResponse) -> str:
 
 
 def _one_feature(topic: Topic, reply: Reply, account: Account, subject: str) -> None:
-    card, about, values = topic.card, reply.question.about, account.values
-    owners = {card.columns[at].name: place for place, one in enumerate(card.features) for at in one.columns}
-    owners |= {name: place for place, one in enumerate(card.features) for name in (one.display_name, one.name)}
-    if (found := find_names([about], list(owners))[0]) is None:
-        raise InvalidArgument("MISSING_COLUMN", f"about: {quote(about)} is no feature; {choices(about, list(owners))}")
-    value = values[at := list(owners.values())[found]]
-    if not value:
+    values, at = account.values, topic.feature(reply.question.about)
+    if not (value := values[at]):
         return reply.say(f"Here {account.fact(at)} has no effect.")
     verbs = ("lowers", "raises") if topic.regresses else ("speaks against", "speaks for")
     rank, share = int((np.abs(values) > abs(value)).sum()) + 1, abs(value) / np.abs(values).sum()
@@ -140,8 +134,7 @@ def why_not(topic: Topic, reply: Reply) -> None:
     reply.question.label = other = card.labels[find_label(card.labels, asked, "label")] if asked else topic.runner_up
     if other == topic.label:
         return reply.say(f"The model does predict {topic.outcome(reply.expert)}.")
-    score = topic.score_text(float(topic.scores[card.labels.index(other)]), reply.expert)
-    reply.say(f"The model predicts {topic.outcome(reply.expert)}, not {topic.name(other)} ({score}).")
+    reply.say(f"The model predicts {topic.outcome(reply.expert)}, not {topic.outcome(reply.expert, other)}.")
     if card.modality != "facts":
         _attribute(topic, reply, other)
     return reply.say(learning.missed_rule(topic, other))
@@ -164,9 +157,8 @@ def _show_concepts(topic: Topic, reply: Reply, wanted: list[str]) -> None:
     ]
     reply.say(f"It finds {join(sides)}, where the outline{'s are' if len(found) > 1 else ' is'}.")
     outlines = [(name, region) for name, one in zip(names, found, strict=True) for region in one.regions[:2]]
-    return reply.show(
-        figures.pictures("Concepts", [(join(names), figures.picture(topic.card, topic.inputs, outlines))])
-    )
+    outlined = figures.picture(topic.card, topic.inputs, outlines)
+    return reply.show(figures.pictures("Concepts", [(join(names), outlined)]))
 
 
 def concept(topic: Topic, reply: Reply) -> None:

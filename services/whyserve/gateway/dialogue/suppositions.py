@@ -12,7 +12,8 @@ from whyserve.gateway.dialogue.mentions import CATEGORY, FEATURE, NUMBER, Mentio
 from whyserve.v1 import dialogue_pb2 as pb
 
 _UP = r"\b(higher|more|greater|bigger|larger|older|extra|up|plus|add\w*|increas\w+|rais\w+|r[io]se\w*|gr[eo]w\w*)\b"
-DOWN = r"\b(lower\w*|less|fewer|smaller|younger|down|minus|decreas\w+|reduc\w+|drop\w*|f[ae]ll\w*|cut|shr[aiu]nk\w*|lost)\b"
+DOWN = r"\b(lower\w*|less|fewer|smaller|younger|down|minus|decreas\w+|reduc\w+"
+DOWN += r"|drop\w*|f[ae]ll\w*|cut|shr[aiu]nk\w*|lost)\b"
 _FACTORS = {r"\b(doubl\w+|twice)\b": 2, r"\btripl\w+": 3, r"\b(halv\w+|half)\b": 0.5}
 _TRUTHS = {r"\b(false|no|not|off)\b": 0.0, r"\b(true|yes|on)\b": 1.0}
 _MISSING = r"\b(missing|unknown|blank|empty)\b"

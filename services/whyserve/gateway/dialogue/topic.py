@@ -9,7 +9,7 @@ import numpy as np
 
 from whyserve.core.card import ModelCard
 from whyserve.core.cases import as_inputs, spoken
-from whyserve.core.columns import find_names
+from whyserve.core.columns import find_names, fold_name
 from whyserve.core.errors import InvalidArgument, WhyserveError, choices, quote
 from whyserve.core.tensors import unpack
 from whyserve.core.wording import join, show_cell, show_number
@@ -106,14 +106,28 @@ class Topic:
     def name(self, label: str | None = None) -> str:
         return spoken(self.card, self.label if label is None else label)
 
-    def score_text(self, score: float, expert: bool) -> str:
+    def told(self, label: str, score: float, expert: bool) -> str:
+        if self.regresses:
+            return show_number(score)
         if expert or self.card.score_scale != "probability":
-            return f"{self.card.score_scale} {score:.4g}"
-        return f"{'over 99%' if score > 0.995 else 'under 1%' if score < 0.005 else format(score, '.0%')} likely"
+            return f"{self.name(label)} ({self.card.score_scale} {score:.4g})"
+        share = "over 99%" if score > 0.99 else "under 1%" if score < 0.01 else f"{score:.0%}"
+        return f"{self.name(label)} ({share} likely)"
 
-    def outcome(self, expert: bool) -> str:
-        score = float(self.scores[self.card.labels.index(self.label)])
-        return show_number(score) if self.regresses else f"{self.name()} ({self.score_text(score, expert)})"
+    def outcome(self, expert: bool, label: str | None = None) -> str:
+        label = self.label if label is None else label
+        return self.told(label, float(self.scores[self.card.labels.index(label)]), expert)
+
+    def feature(self, name: str) -> int:
+        """Its position, by any of its names or by one of its columns."""
+        features = list(enumerate(self.card.features))
+        places = {self.card.columns[column].name: at for at, one in features for column in one.columns}
+        places |= {own: at for at, one in features for own in (one.display_name, one.name)}
+        found = [at for own, at in places.items() if fold_name(own) == fold_name(name)]
+        if not found:
+            problem = f"about: there is no feature {quote(name)}; {choices(name, list(places))}"
+            raise InvalidArgument("MISSING_COLUMN", problem, "about")
+        return places.get(name, found[0])
 
     @property
     def supposition(self) -> str:
