@@ -29,9 +29,9 @@ peers: .peers/.installed
 .peers/.installed: tests/peers/requirements.txt
 	scripts/make-peers .peers $< && touch $@ || echo "Could not install the peers; what needs them cannot run." >&2
 
-# Threads that spin while they wait would take the other process's core.
+# BLAS's threads spin while they wait, and would take the other process's core.
 test: install tools
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	scripts/install-tools buf

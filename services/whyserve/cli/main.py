@@ -60,7 +60,7 @@ def main() -> None:
     help="Where its files go.",
 )
 def demo(tour: Any, folder: Path) -> None:
-    """Train two loan models with a planted bias, serve them, and find the bias.
+    """Train two loan models with a planted bias, serve them, find the bias, and open the console.
 
     The other tours train a network on teapots and vases, and explain it in concepts. In `parts` the classes have
     different parts, in `arrangement` the same ones in other places, and in `mark` most teapots carry a corner mark.

@@ -1,4 +1,4 @@
-"""`whyserve demo parts`, `arrangement` and `mark`."""
+"""`whyserve demo parts`, `arrangement` and `mark`, and the teapot model of `whyserve demo`."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from whyserve.cli.display import say, show_table
 from whyserve.cli.jobs import follow
 from whyserve.demo import matches, teapots
 from whyserve.demo.scenes import LABELS, MARK, PARTS, Scenes, Variant, make_scenes
+
+_PREPARED, _BROKEN, _TAUGHT = 160, 3, 16
 
 
 def _step(title: str) -> None:
@@ -60,6 +62,23 @@ def _teach(client: Any, model: str, seen: Scenes, unseen: Scenes, folder: Path) 
     explained = client.explain_concepts(model, unseen.pictures[1], top=2)[0]
     explained.plot(folder / "explained.png")
     say(explained.text)
+
+
+def prepare(folder: Path) -> str:
+    """Adds a network that is trained already, with its concepts and rules. A few teapots have lost their spouts."""
+    scenes, repo = make_scenes(_PREPARED), folder / "models"
+    for at in scenes.showing("lid")[scenes.labels[scenes.showing("lid")] == 1][-_BROKEN:]:
+        scenes.break_off("spout", at)
+    scenes.save(folder / "teapots")
+    model = whyserve.add_model(repo, "teapots", teapots.trained(), folder / "teapots", LABELS, positive_class="teapot")
+    whyserve.Repository(repo).promote(model.ref)
+    with whyserve.local(repo) as client:
+        for part in PARTS:
+            some, others = scenes.showing(part)[:_TAUGHT], scenes.lacking(part, _TAUGHT)
+            examples = scenes.pictures[some], scenes.masks(part)[some]
+            follow(client.teach_concept(model.ref, part, *examples, counterexamples=others, layer="block4"), None)
+        follow(client.learn_rules(model.ref, resamples=0), None)
+    return model.ref
 
 
 def run(folder: Path, variant: Variant) -> None:

@@ -1,13 +1,25 @@
 """`whyserve demo`."""
 
+import contextlib
+import sys
 import time
+import webbrowser
 from pathlib import Path
 
 import whyserve
-from whyserve.cli import display, rule_display
+from whyserve.cli import display, rule_display, teapot_tour
 from whyserve.cli.jobs import follow
 from whyserve.demo import loans
-from whyserve.serving.background import running_server
+from whyserve.serving.background import Server, running_server
+
+
+def _leave_open(server: Server, folder: Path) -> None:
+    address = f"http://{server.http}/console/#loans-trees"
+    display.say(f"\nThe console is at {address}", "bold")
+    display.say(f"Upload {folder / 'applicant.csv'}, or pick the model teapots and “A mistake”. Ctrl-C ends it.")
+    with contextlib.suppress(KeyboardInterrupt):
+        webbrowser.open(address)
+        server.process.wait()
 
 
 def run(folder: Path) -> None:
@@ -21,13 +33,19 @@ def run(folder: Path) -> None:
     display.say(f"Training boosted trees and a small network on {cut:,} of them…")
     models = loans.train_models(train, approved[:cut])
     for name, model in models.items():
-        card = whyserve.add_model(repo, name, model, train, loans.LABELS, settings=loans.SETTINGS)
+        known = train.assign(outcome=[loans.LABELS[one] for one in approved[:cut]])
+        card = whyserve.add_model(
+            repo, name, model, known, loans.LABELS, label_column="outcome", settings=loans.SETTINGS
+        )
         whyserve.Repository(repo).promote(card.ref)
 
     # A woman whom only the unfair rule rejects, with the middle income among those.
     wronged = test[loans.deserves_approval(test) & ~approved[cut:]]
     applicant = wronged.loc[[wronged.income.sort_values().index[len(wronged) // 2]]]
     applicant.to_csv(folder / "applicant.csv", index=False)
+
+    display.say("Adding a network that tells teapots from vases, and teaching it their parts…")
+    teapot_tour.prepare(folder)
 
     display.say("Starting the gateway and Ray Serve…")
     with running_server(repo) as server, whyserve.connect(server.grpc) as client:
@@ -62,6 +80,10 @@ def run(folder: Path) -> None:
         report = follow(client.robustness("loans-trees", test, ["shap", "occlusion"]), None)
         report.to_html(folder / "robustness.html")
         display.say(f"Verdict: {report.verdict}. {report.summary}", "bold")
-    display.say(f"\nThe plots, the robustness report and the models are in {folder}/. To go on:")
+        display.say(f"\nThe plots, the robustness report and the models are in {folder}/.")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            _leave_open(server, folder)
+    display.say("To go on, with the console at http://127.0.0.1:8080/console/:")
     display.say(f"  whyserve serve --repo {repo}")
+    display.say(f"  whyserve ask loans-trees {folder / 'applicant.csv'}")
     display.say(f"  whyserve explain loans-network {folder / 'applicant.csv'} --method lime")

@@ -64,7 +64,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def from_message[T](kind: type[T], message: Any, **own: Any) -> T:
+def from_message[T](kind: type[T], message: Any, /, **own: Any) -> T:
     """A dataclass whose fields, apart from its `own`, are the message's."""
     taken = {name: getattr(message, name) for name in kind.__annotations__ if name not in own}
     return kind(**{name: list(value) if hasattr(value, "extend") else value for name, value in taken.items()}, **own)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 Variant = Literal["parts", "arrangement", "mark"]
 Colour = tuple[int, ...]
@@ -40,6 +41,12 @@ class Scenes:
         """Pictures without a part, if there are any."""
         pictures = np.delete(self.pictures, self.showing(part), axis=0)[:count]
         return pictures if len(pictures) else None
+
+    def break_off(self, part: str, at: int) -> None:
+        """Paints one scene's part over with its background. Its label stays."""
+        gone = ndimage.binary_dilation(self.masks(part)[at]) & np.isin(self._parts[at], (0, _CODES[part]))
+        self.pictures[at, gone] = np.median(self.pictures[at, self._parts[at] == 0], axis=0)
+        self._parts[at, gone] = 0
 
     def save(self, folder: Path) -> None:
         """One subfolder a class."""

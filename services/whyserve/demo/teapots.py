@@ -1,8 +1,10 @@
 """A small convolutional network that tells teapots from vases."""
 
 from collections import OrderedDict
+from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from whyserve.demo.scenes import LABELS, Scenes
@@ -30,6 +32,12 @@ def untrained() -> nn.Module:
             head=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, len(LABELS))),
         )
     )
+
+
+def trained() -> nn.Module:
+    """What `train(make_scenes(SCENES))` gave, kept in half precision, since that takes minutes."""
+    (network := untrained().eval()).load_state_dict(load_file(Path(__file__).with_suffix(".safetensors")))
+    return network
 
 
 def train(scenes: Scenes, epochs: int = 4, seed: int = 0) -> nn.Module:

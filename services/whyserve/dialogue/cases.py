@@ -19,6 +19,7 @@ from whyserve.models.model import Model
 from whyserve.models.once import Once
 from whyserve.v1 import dialogue_pb2 as pb
 
+_SPARE = 100
 _TIE = 1e-7  # the weight of the features, where concepts or rules see no difference
 
 
@@ -44,7 +45,7 @@ class _Finder:
     def _add(self, search: pb.CaseSearch, at: int, **more: Any) -> pb.Case:
         gallery, label, truth = self._gallery, int(self._gallery.labels[at]), float(self._gallery.truths[at])
         case = search.found.add(index=gallery.positions[at], inputs=gallery.show(at), **{"distance": np.nan, **more})
-        case.label, case.score = self._names[label], gallery.score_of(gallery.scores[at], label)
+        case.label, case.score = self._names[label], gallery.score_of(gallery.scores[[at]], label)[0]
         if not np.isnan(truth):
             case.truth = show_cell(truth) if self._card.task == "regression" else self._names[int(truth)]
         return case
@@ -58,13 +59,19 @@ class _Finder:
             keys = keys + _TIE * gallery.space(plain).distances(plain.vectors(row[None]))[among]
         allowed = labels >= 0 if self._wanted is None else labels == self._wanted
         allowed &= (labels != label) | (kind not in MISSES)
+        by_rules = kind in MISSES and self._request.by == "rules"  # then the rules too must tell the two apart
+        allowed &= (distances > 0) | (not by_rules)
         keys = np.where(allowed, -keys if kind == "far_miss" else keys, np.inf)
         search.searched = len(among)
-        for one in _least(keys, self._request.count).tolist():
+        for one in _least(keys, self._request.count + _SPARE * by_rules).tolist():
             case = self._add(search, at := int(among[one]), distance=distances[one])
             if kind in MISSES:
                 both = np.vstack([row, gallery.rows(among[[one]])])
                 gallery.contrast(Pair(both, (label, int(labels[one])), at, place), case)
+            if by_rules and not case.differences:
+                del search.found[-1]
+            if len(search.found) == self._request.count:
+                return
 
     def _prototypes(self, search: pb.CaseSearch, label: int | None) -> None:
         gallery, count = self._gallery, self._request.count

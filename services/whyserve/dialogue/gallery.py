@@ -118,7 +118,7 @@ class Gallery:
         return np.where(np.isfinite(scores).all(axis=1), labels, -1)
 
     def score_of(self, scores: np.ndarray, label: int) -> np.ndarray:
-        return scores[..., 0 if self.card.task == "regression" else label]
+        return scores[:, 0 if self.card.task == "regression" else label]
 
     def reaches(self, rows: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
         """Whether the model gives each row the label, and how close it comes."""

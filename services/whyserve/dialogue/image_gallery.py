@@ -178,7 +178,7 @@ class ImageGallery(Gallery):
 
         if (chosen := smallest(len(cells), judge, _SETS)[0]) is not None:
             case.blend.CopyFrom(self._file(row := blended(chosen)))
-            case.blend_score = self.score_of(self.score(row[None])[0], pair.labels[1])
+            case.blend_score = self.score_of(self.score(row[None]), pair.labels[1])[0]
             for down, across in compress(cells, chosen):
                 left, right, top, bottom = across.start, across.stop, down.start, down.stop
                 case.blended.add(x=[left, right, right, left], y=[top, top, bottom, bottom])

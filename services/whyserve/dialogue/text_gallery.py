@@ -101,5 +101,5 @@ class TextGallery(Gallery):
                 case.differences.add(name=f"it says “{(own | other)[word]}”", **sides)
             self._splitter.split(text := edited(chosen), blank)
             case.blend.texts.texts.append(text)
-            case.blend_score = self.score_of(self.score(blank[None])[0], pair.labels[1])
+            case.blend_score = self.score_of(self.score(blank[None]), pair.labels[1])[0]
             case.minimal = minimal and max(len(lost), len(gained)) < _EDITS

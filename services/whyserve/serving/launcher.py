@@ -48,6 +48,9 @@ RAY_ENVIRONMENT = {
     "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    # Ten times a second, as Serve has them, these are the largest part of an idle server's work.
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(limits.MESSAGE_BYTES),
     "RAY_SERVE_GRPC_MAX_MESSAGE_SIZE": str(limits.MESSAGE_BYTES),
 }

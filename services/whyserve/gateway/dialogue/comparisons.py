@@ -59,15 +59,15 @@ def _of_a_row(topic: Topic, reply: Reply) -> None:
     target = None if topic.regresses else question.label or None
     request = pb.FindCounterfactualsRequest
     search = topic.ask("FindCounterfactuals", request, target=target, params=_wishes(topic, reply)).searches[0]
-    limits = f"Changing only {question.about}:" if question.about else f"Keeping {join(list(question.fixed))} as it is:"
+    limits = f"Only {question.about} may change." if question.about else f"Left alone: {join(list(question.fixed))}."
     reply.say(limits * bool(question.about or question.fixed))
     if not search.found:
         return reply.say(search.text)
-    ways = [topic.supposing([*topic.changes, *one.changes]) for one in search.found]
+    ways = [topic.further(one.changes) for one in search.found]
     if reply.expert or topic.regresses:
         reply.say(f"{search.text} Each was run through the model, among {search.evaluations:,} changed rows.")
     else:
-        alone = [topic.supposing(one.changes).supposition for one in search.found]
+        alone = [way.supposition for way in ways]
         reply.say(f"The model would predict {topic.name(search.target)} if {'; or if '.join(alone)}.")
     outcomes = [topic.told(search.target, one.score, reply.expert) for one in search.found]
     cases = [(f"way {at + 1}", outcomes[at], way.inputs) for at, way in enumerate(ways)]

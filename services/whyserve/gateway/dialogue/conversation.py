@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from whyserve.core import limits
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied, choices, quote
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied, choices, quote
 from whyserve.gateway.dialogue import comparisons, learning, reasons
 from whyserve.gateway.dialogue.english import understand
 from whyserve.gateway.dialogue.reply import Reply
@@ -150,7 +150,7 @@ def take_turn(topic: Topic, request: pb.AskRequest, last: pb.Turn, earlier: Call
     turn.asked = request.text
     try:
         return answer(supposed, turn)
-    except (InvalidArgument, FailedPrecondition, PermissionDenied) as error:
+    except (InvalidArgument, FailedPrecondition, NotFound, PermissionDenied) as error:
         reply.say(f"I cannot answer that: {error.message.removeprefix(f'{error.field}: ').rstrip('.')}.")
         _offer(supposed, reply, _NEXT["prediction"].split())
         return reply.turn

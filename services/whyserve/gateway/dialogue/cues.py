@@ -10,7 +10,9 @@ _CASE = r"(cases?|examples?|ones?|instances?|applica\w+|people|persons?|customer
 _CASE += r"records?|samples?|files?|reviews?|photos?|patients?|someone|somebody|anyone|anybody|others)"
 _OUTCOME = r"(outcomes?|decisions?|results?|predictions?|answers?|labels?|class|verdict|mind|category)"
 _OTHER = rf"(LABEL|(different|opposite|other|another|reverse) {_OUTCOME}|other (way|side)|differently)"
-_ALIKE = r"(similar\w*|closest|nearest|alike|resembl\w+|comparable|identical|neighbou?rs?|like (this|it|me|mine|hers?))"
+_ALIKE = (
+    r"(similar\w*|closest|nearest|alike|resembl\w+|comparable|identical|neighbou?rs?|like (this|it|me|mine|hers?|him))"
+)
 _CHANGE = r"(chang\w+|flip\w*|revers\w+|alter|overturn\w*|turn\w*|tip|swing|improv\w+|fix)"
 
 _KINDS = {
@@ -25,22 +27,33 @@ _KINDS = {
         r"what can you do|(which|what) (\w+ ){0,2}questions|how (do|can) i use|my options here",
     ],
     "far_miss": [
-        r"far miss(es)?|(least|most) (similar|alike|like)(?<!most similar)(?<!most alike)(?<!most like)",
+        r"far miss(es)?|least (similar|alike|like|in common|resembl\w+|comparable)|resembl\w+ (\w+ ){0,3}least",
+        r"differs? (\w+ ){0,3}most|as far|worlds apart|nothing in common|other end|other extreme",
         rf"most (different|dissimilar|unlike|distant)|f[au]rthest|(complete|total|polar|exact)(ly)? opposite {_CASE}",
         rf"(complete|total)ly different {_CASE}|nothing (like|alike)|as (different|unlike)",
     ],
     "near_miss": [
+        rf"(same|like (her|him|them|this)|{_ALIKE}).* (but|yet|who|that|which) .*{_OTHER}|twin|other side of the line",
+        rf"{_CASE} .*LABEL .*(close|near|like her|like him|differs? (the )?least)|LABEL .*(most like|least different)",
         r"near miss(es)?|counter ?examples?|(almost|nearly) (the same|identical)",
         rf"{_ALIKE} .*{_OTHER}|{_OTHER} .*{_ALIKE}|(close|near) (to|by) .*{_OTHER}|contrast\w*",
         rf"{_CASE} .*(just|barely|narrowly) .*(LABEL|made it|passed)",
     ],
     "typical": [
+        r"(usual|average|common|normal|standard) (SAID |LABEL )?(profile|kind|sort|type)|run of the mill|bog standard",
+        rf"(kinds?|sorts?|types?|profile) of (an? )?({_CASE}|SAID|LABEL)",
         r"(typical|prototyp\w+|representative|archetyp\w+|exemplar\w*|textbook|classic|stereotyp\w+)(?!ly)",
         rf"(average|usual|normal|standard|ordinary|common) (SAID |LABEL )?{_CASE}",
         r"(average|usual|normal|standard|ordinary) (SAID|LABEL)|(SAID|LABEL) .*(usually|normally|typically) looks?",
     ],
-    "similar": [rf"{_ALIKE}|precedents?|(other|past|earlier|related) {_CASE}|seen .* before"],
+    "similar": [
+        rf"{_ALIKE}|precedents?|(other|past|earlier|related) {_CASE}|seen .* before|look ?alikes?|peers|who else",
+        rf"(same|such an?) (situation|boat|position|profile|circumstances|spot|shoes)|{_CASE} (\w+ )?(close|near) to",
+    ],
     "trust": [
+        r"mak\w+ (\w+ ){1,2}up$|made up|reflects?|approximation|guess\w*|seriously|how (do|would|can) (i|we) know",
+        r"accura\w+|valid|legit\w*|noise|fluke|consistent|bet|doubts?|sceptic\w*|skeptic\w*|face value|grain of salt",
+        r"stand (by|behind|up)|stock in|margin of error|error bars?|safe to|for real|honest|truth\w*",
         r"trust\w*|reli(able|ability|ably)|rely|depend(able| on (it|this|that))",
         r"believ\w+|robust\w*|(un)?stab(le|ility)",
         r"confiden\w+|(un)?certain\w*|sure|credible|faith\w*|count on|hold up|solid|sound|shaky|fragile|second opinion",
@@ -52,13 +65,19 @@ _KINDS = {
         rf"(what|which|how|anything|something|way)\w* .*(need|needs|needed|must|should|have to|has to|could|can|would)"
         rf" .*({_CHANGE}|be different|differ|do differently|do (to|about)"
         rf"|(get|be|become|make it|obtain) (an? )?{_OTHER})",
-        r"(how|ways?|steps?) (\w+ ){0,3}(get|become|qualify|obtain|avoid)|how (much|high|low|many|old|big|small)"
+        r"(how (can|could|do|to|would|might)|ways?|steps?) (\w+ ){0,3}(get|become|qualify|obtain|avoid|LABEL)",
+        r"(what|anything|something) (\w+ ){0,4}(can|could|should|must|need|needs|take|would) .*LABEL|advi[cs]e",
+        r"(into|to) LABEL|over the line|(easiest|quickest|cheapest|shortest|simplest) (way|route|path|fix|change)",
+        r"how (far|close) (\w+ ){1,4}(from|to) .*LABEL|(would|will) (\w+ )?(have|need) to|next time|work on|reapply",
+        r"how (much|high|low|many|old|big|small)"
         r" .*(need\w*|must|have to|would|should|enough|required)",
         rf"(get|reach|give|produce|for) (it )?(to )?(an? )?(different|other|another|opposite) {_OUTCOME}",
         r"to (get|be) LABEL",
         r"without (changing|touching)|(keep\w*|leav\w+|hold\w*) (\w+ )?FEATURE|can not change",
     ],
     "general": [
+        r"(forget|aside|apart from|beyond|not just|never mind) (\w+ )?(this|her|him)|as a rule|tends? to|criteria",
+        r"across the board|everyone|everybody|portfolio|high level|bird|by and large|in most cases|entire|in the main",
         r"in general|general\w*|overall|global\w*|on the whole|as a whole",
         r"whole model|big(ger)? picture|broadly|zoom out",
         r"(across|over|for) (all|every\w*)|usually|normally|typically|on average|(the|its|your|all|which|what) rules",
@@ -66,14 +85,16 @@ _KINDS = {
         r"what (has|did) (\w+ ){1,2}learn\w*|overview|(summar\w+|describe|explain|about) (of )?the model$",
     ],
     "why_not": [
+        r"(in the way|barrier|obstacle|lack\w*|short) .*LABEL|LABEL .*(ruled out|not an option|why|off the table)",
         r"(why|how come|reasons?) .*(not|never|instead of|rather than|no) .*LABEL|why LABEL was not|why not",
         r"(against|stop\w*|prevent\w*|block\w*|ke(pt|eps?)|rul\w+ out|stood|stands|held|holds|fail\w*|missing) .*LABEL",
         r"(expected|thought|should have been) .*LABEL|why .*LABEL",
     ],
     "concept": [r"where|locat\w+|point (to|out|at)|highlight\w*|outline|concepts?|(see|find|spot|detect)\w* .*CONCEPT"],
     "how": [
+        r"path|route|branch\w*|conditions|calculation|working|line of|argument|inference|mechanics",
         r"^(and |but |ok |so )?how$|proofs?|prove|deriv\w+|rule|logic\w*|step by step|steps|reasoning|chain|tree|trace",
-        r"how (\w+ ){0,4}(arriv\w+|reach\w*|c[ao]me (to|up)|g[eo]t (to|there|that|this)"
+        r"how (\w+ ){0,4}(arriv\w+|reach\w*|c[ao]me (to|up)|g[eo]t (to|from|there|that|this)"
         r"|conclu\w+|decided?|work\w* .*out)",
         r"walk me|talk me|show (your|the|its) work\w*|how so",
         r"how (was|is) (\w+ ){1,2}(made|determined|computed|calculated)",
@@ -92,6 +113,7 @@ _KINDS = {
         r"attributions?|heat ?map|shap|evidence|look\w* at|blame|FEATURE",
     ],
     "prediction": [
+        r"yes or (an? )?no|pass or fail|status|c[ao]me out|end up|land",
         rf"predict\w*|{_OUTCOME}|classif\w+|output|score|probabilit\w+|chances?|odds|likel\w+|SAID|LABEL|conclusion",
         r"what (\w+ ){1,3}(say|said|think|decide|make of|get|recommend)",
         r"what is (it|this|that)( an? \w+ of)?$|bottom line",
@@ -111,6 +133,16 @@ _OTHERS = {
     "adding": [r"^(and|now|then)|also|as well|too$|on top|in addition"],
     "step": [r"(step|condition|number|point|part|open) (?P<number>\d+|one|two|three|four|five)|^(?P<digit>\d+)$"],
 }
+
+
+OUTCOMES = {
+    True: re.compile(
+        r"\b((?<=g[eo]t |ets |ive |ven )(the|a|her|his|their) (FEATURE|loan|money|credit)(?! (down|up|to))"
+        r"|(?<!or )a yes(?! or)|(go|goes|went|gone|get|gets|got) through|qualif(y|ies|ied)|succe(ed|eds|eded|ssful))\b"
+    ),
+    False: re.compile(r"\b((?<!or )a no|unsuccessful)\b"),
+}
+"""Everyday words for a binary model's positive class, and for its other one."""
 
 
 def _compiled(patterns: dict[str, list[str]]) -> dict[str, re.Pattern[str]]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from whyserve.core.cases import case_labels
 from whyserve.gateway.dialogue import suppositions
-from whyserve.gateway.dialogue.cues import CUES, KINDS, WORDS
+from whyserve.gateway.dialogue.cues import CUES, KINDS, OUTCOMES, WORDS
 from whyserve.gateway.dialogue.mentions import CATEGORY, CONCEPT, FEATURE, LABEL, NUMBER, Mention, find_mentions
 from whyserve.gateway.dialogue.topic import Topic
 from whyserve.v1 import dialogue_pb2 as pb
@@ -60,11 +60,11 @@ def _fill_in(question: pb.Question, sketch: str, mentions: Sequence[Mention], to
     others = [label for label in labels if label != topic.label]
     if kind in ("why_not", "counterfactual", "near_miss", "far_miss") and others:
         question.label = others[-1]
-    if kind in ("typical", "similar", "general") and labels:
-        question.label = labels[0]
+    if kind in ("typical", "similar", "general") and (labels or LABEL in words):
+        question.label = labels[0] if labels else topic.runner_up
     if kind in ("typical", "similar", "near_miss", "far_miss"):
         question.by = next((by for by, cue in _SIMILARITIES.items() if re.search(cue, sketch)), "")
-    named = [one for one in mentions if one.words not in WORDS or one.words not in words or len(words) < 5]
+    named = mentions if FEATURE in words or CONCEPT in words or len(words) < 5 else []
     things = [name for one in named for name in (*one.all(FEATURE)[:1], *one.all(CONCEPT)[:1])]
     if kind == "counterfactual" and CUES["keeping"].search(sketch):
         question.fixed.extend(things)
@@ -86,6 +86,8 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     card = topic.card
     mentions = find_mentions(text, card, case_labels(card), topic.concept_names)
     sketch = _sketch(mentions, topic.label)
+    for positive, words in OUTCOMES.items() if card.task == "binary" else ():
+        sketch = words.sub("SAID" if positive == (topic.label == card.positive_class) else LABEL, sketch)
     if not (kind := _kind(sketch)):
         kind = _kind(sketch := _respelled(sketch))
     register = next((one for one in ("plain", "expert") if CUES[one].search(sketch)), "")
@@ -95,7 +97,7 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     base = topic if adding else topic.original
     changes = suppositions.in_a_row(card, base.row, mentions) if card.modality == "table" else []
     changes = suppositions.in_a_text(base.text, text) if card.text and supposes else changes
-    asks_of_a_value = sketch.startswith(("why", "how come")) or "LABEL" in sketch.split()[-1:] or kind == "typical"
+    asks_of_a_value = sketch.startswith(("why", "how come")) or kind in ("typical", "similar", "near_miss", "far_miss")
     if changes and ((supposes and not asks_of_a_value) or re.search(r"\bif\b", sketch) or "=" in sketch.split()):
         named = {change.column for change in changes}
         kept = [change for change in last.changes if adding and change.column not in named]
@@ -106,7 +108,7 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     if re.fullmatch(r"(and |but |ok |so )?(why|how)( is that| so| that)?", sketch) and last.kind in (kind, "how"):
         question.kind = "more"
     elif (register and kind in ("", "more", "why") and "why" not in sketch) or (
-        kind in ("", "prediction") and CUES["again"].search(sketch)
+        not kind and CUES["again"].search(sketch)
     ):
         question.kind = "again"
     elif kind in ("", "why") and re.search(r"\bwhat if\b|\bif (\w+ )?FEATURE", sketch):

@@ -84,6 +84,9 @@ def how(topic: Topic, reply: Reply) -> None:
         del question.step[:]
         missed = "" if topic.regresses else missed_rule(topic, topic.runner_up)
         return reply.say(f"{one.text} {missed * (not one.near_misses)}")
+    for condition in one.proof.because:
+        if [step.text for step in condition.because] == [condition.text]:
+            del condition.because[:]
     question.step[:], node = _follow(one.proof, question.step)
     if not question.step:
         reply.say(one.text)

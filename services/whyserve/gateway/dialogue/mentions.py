@@ -17,20 +17,21 @@ _CONTRACTIONS = (
     (r"\b(is|was|were|are|do|does|did|would|could|should|has|had|have)n'?t\b", r"\1 not"),
     (r"\b(what|how|where|why|that|it|there|who)'?s\b", r"\1 is"),
     (r"\b(why|how|what)'d\b", r"\1 did"),
-    (r"'(s|d|ll|ve|m|re)\b", ""),
+    (r"'(s|d|ll|ve|m|re)\b|(?<=\byou)re\b", ""),
     (r"[$€£](?=[\d.])", ""),
 )
 _ENDINGS = re.compile(r"(?<=\w{3})(ions?|als?|ing|ed|es|s|e)$")
 _EVERYDAY = {
     "age": "old, older, younger, aged, years old, years older, years younger",
-    "income": "earn, earnings, salary, wage, pay",
+    "income": "earn, earnings, salary, wage, pay, paid, pay rise",
     "salary": "earn, earnings, income, wage, pay",
-    "assets": "savings",
+    "assets": "savings, wealth",
+    "loan": "borrow, amount",
     "gender": "sex",
     "sex": "gender",
     "male": "man, men",
     "female": "woman, women",
-    "rejected": "denied, declined, refused, turned down",
+    "rejected": "deny, denied, denial, declined, refused, turned down, turned away",
     "approved": "accepted, granted",
 }
 _SCALES = {"k": 1e3, "m": 1e6, "thousand": 1e3, "million": 1e6}
@@ -65,7 +66,7 @@ def _names(things: Iterable[tuple[str, str, Any]]) -> Names:
         for spelling in {_stems(words), _stems(tokens_of(name)), _stems(["".join(words)])}:
             if (kind, meaning) not in names.setdefault(spelling, []):
                 names[spelling].append((kind, meaning))
-        others = [*_EVERYDAY.get(" ".join(words), "").split(", "), *words[:1] * (kind == FEATURE)]
+        others = [*_EVERYDAY.get("".join(words[:1]), "").split(", "), *words[:1] * (kind == FEATURE)]
         for other in others:
             if (kind, meaning) not in loose.setdefault(key := _stems(other.split()), []):
                 loose[key].append((kind, meaning))

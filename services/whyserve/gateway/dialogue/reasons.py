@@ -83,14 +83,21 @@ def _one_feature(topic: Topic, reply: Reply, account: Account, subject: str) -> 
 
 
 def _sides(topic: Topic, reply: Reply, account: Account, subject: str, against_first: bool) -> None:
-    values, order = account.values, np.argsort(-np.abs(account.values), kind="stable")
-    notable = [int(at) for at in order if abs(values[at]) > _NOTABLE * np.abs(values).max() / reply.amount(1)]
+    values, sizes = account.values, np.abs(account.values)
+    floor = _NOTABLE * sizes.max() / reply.amount(1)
+    notable = [at for at in np.argsort(-sizes, kind="stable").tolist() if sizes[at] > floor]
     if not notable:
         reply.say("Nothing in the input moves it from the usual.")
-    heads = ("What lowers it", "What raises it") if topic.regresses else (f"Against {subject}", f"For {subject}")
+    shares = [f" ({share:.0%} of the weight)" * bool(reply.question.detail) for share in sizes / (sizes.sum() or 1)]
+    amounts = [f" ({show_number(value, '+')})" for value in values] if reply.expert else shares
+    heads = (
+        ("What lowers it", "What raises it")
+        if topic.regresses
+        else (f"What speaks against {subject}", f"What speaks for {subject}")
+    )
     for side in (0, 1) if against_first else (1, 0):
         own = [at for at in notable if (values[at] > 0) == side][: reply.amount(3)]
-        if facts := [account.fact(at) + f" ({show_number(values[at], '+')})" * reply.expert for at in own]:
+        if facts := [account.fact(at) + amounts[at] for at in own]:
             reply.say(f"{heads[side]}: {join(facts)}.")
 
 

@@ -11,11 +11,13 @@ from whyserve.core.columns import Column, fold
 from whyserve.gateway.dialogue.mentions import CATEGORY, FEATURE, NUMBER, Mention
 from whyserve.v1 import dialogue_pb2 as pb
 
-_UP = r"\b(higher|more|greater|bigger|larger|older|extra|up|plus|add\w*|increas\w+|rais\w+|r[io]se\w*|gr[eo]w\w*)\b"
+_UP = r"\b(higher|more|greater|bigger|larger|older|"
+_UP += r"extra|another|up|plus|bump|boost|add\w*|increas\w+|rais\w+|r[io]se\w*|gr[eo]w\w*)\b"
 DOWN = r"\b(lower\w*|less|fewer|smaller|younger|down|minus|decreas\w+|reduc\w+"
-DOWN += r"|drop\w*|f[ae]ll\w*|cut|shr[aiu]nk\w*|lost)\b"
+DOWN += r"|drop\w*|f[ae]ll\w*|cut|shr[aiu]nk\w*|lost|off|knock|shave)\b"
 _FACTORS = {r"\b(doubl\w+|twice)\b": 2, r"\btripl\w+": 3, r"\b(halv\w+|half)\b": 0.5}
 _TRUTHS = {r"\b(false|no|not|off)\b": 0.0, r"\b(true|yes|on)\b": 1.0}
+_JOINTS = "and", "but", "set", "make", "while", "then"
 _MISSING = r"\b(missing|unknown|blank|empty)\b"
 _QUOTED = re.compile(r"""["“”]([^"“”]+)["“”]|(?<!\w)['\u2018]([^'\u2019]+)['\u2019](?!\w)""")
 _TAKEN_OUT = r"\b(?:without|remov\w+|delet\w+|drop\w*|(?:take|took|leave|left) out)(?: the word)? ([\w']+)"
@@ -31,6 +33,7 @@ def _number(words: str, given: float | None, now: float) -> float | None:
         return next((now * factor for pattern, factor in _FACTORS.items() if re.search(pattern, words)), None)
     if re.search(r"\btimes\b", words):
         return now * given
+    words = re.sub(r"\b(any|no) (more|better)\b", "", words)
     sign = -1 if re.search(DOWN, words) else 1 if re.search(_UP, words) else 0
     if not sign or re.search(r"\b(to|=) #", words):
         return given
@@ -61,14 +64,14 @@ def _change(column: Column, clause: Sequence[Mention], now: float, whole: bool) 
 
 
 def _clauses(mentions: Sequence[Mention], columns: dict[str, int]) -> list[tuple[str | None, list[Mention]]]:
-    """A clause ends at "and", and where a second column is named."""
+    """A clause ends at a joint, and where a second column is named."""
     clauses: list[tuple[str | None, list[Mention]]] = [(None, [])]
     for one in mentions:
         owners = {name for name, _ in one.all(CATEGORY)} if one.first(NUMBER) is None else set()
         named = one.first(FEATURE) if one.first(FEATURE) in columns else None
         last = clauses[-1][0]
         named = named or (owners.pop() if len(owners) == 1 else None)
-        if (one.words in ("and", "but") and last) or (named and last and named != last):
+        if (one.words in _JOINTS and last) or (named and last and named != last):
             clauses.append((None, []))
         clauses[-1] = clauses[-1][0] or named, [*clauses[-1][1], one]
     return clauses

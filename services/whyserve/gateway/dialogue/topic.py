@@ -40,11 +40,15 @@ class Topic:
         same = list(changes) == list(self.changes)
         return self if same else Topic(self.card, self.given, self.call, self.since, changes)
 
+    def further(self, changes: Sequence[pb.Change]) -> Topic:
+        """Changes to the input as it is supposed."""
+        return Topic(self.card, self.inputs, self.call, self.since, changes)
+
     @cached_property
     def original(self) -> Topic:
         return self.supposing(())
 
-    def ask(self, rpc: str, kind: Any, **fields: Any) -> Any:
+    def ask(self, rpc: str, kind: Any, /, **fields: Any) -> Any:
         """A call about this input, whose own failure is raised."""
         response = self.call(rpc, kind(model=self.card.ref, inputs=self.inputs, **fields))
         for error in response.errors:

@@ -49,7 +49,12 @@ def _own_routes(door: Door) -> list[BaseRoute]:
 
 
 def application(door: Door, ready: asyncio.Event) -> FastAPI:
-    routes = [*kserve.routes(door, ready), *open_inference_http.routes(door, ready), *_own_routes(door), *console.routes(door)]
+    routes = [
+        *kserve.routes(door, ready),
+        *open_inference_http.routes(door, ready),
+        *_own_routes(door),
+        *console.routes(door),
+    ]
     app = FastAPI(openapi_url=None, routes=routes, redirect_slashes=False)
 
     @app.exception_handler(WhyserveError)
@@ -58,7 +63,11 @@ def application(door: Door, ready: asyncio.Event) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def lead_on(request: Request, error: HTTPException) -> Response:
-        return JSONResponse({"error": f"{error.detail}; /docs lists the calls, and /console/ is for people"}, error.status_code, error.headers)
+        return JSONResponse(
+            {"error": f"{error.detail}; /docs lists the calls, and /console/ is for people"},
+            error.status_code,
+            error.headers,
+        )
 
     @app.get("/healthz")
     async def is_alive() -> Response:

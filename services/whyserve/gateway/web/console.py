@@ -39,7 +39,9 @@ def _rows(card: ModelCard, content: bytes) -> bytes:
     pack_file("the file", card.columns, table := common_pb2.Table(), content)
     rows, errors = card.decoder.decode(table)
     raise_first(errors)
-    return dump({"count": len(rows), "rows": [unpack_inputs(as_inputs(card, row)) for row in rows[: limits.CASE_INPUTS]]})
+    return dump(
+        {"count": len(rows), "rows": [unpack_inputs(as_inputs(card, row)) for row in rows[: limits.CASE_INPUTS]]}
+    )
 
 
 async def _read_rows(exchange: Exchange) -> None:
