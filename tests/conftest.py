@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -75,6 +76,23 @@ def public_data():
 
 
 @pytest.fixture
+def page(program):
+    """A page of Chromium that can reach only loopback. An error in its scripts fails the test."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=180_000)  # a first call may have to start a replica
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=program("chromium"), args=[only_loopback]) as browser,
+    ):
+        opened, errors = browser.new_page(viewport={"width": 1440, "height": 860}), []
+        opened.on("pageerror", lambda error: errors.append(error))
+        yield opened
+    assert not errors
+
+
+@pytest.fixture
 def repo(tmp_path):
     return tmp_path / "models"
 
@@ -96,6 +114,11 @@ def client(repo):
 def add(repo):
     """Adds a model under a fresh name, and gives that name."""
     return lambda *arguments, **keywords: whyserve.add_model(repo, f"m{next(_names)}", *arguments, **keywords).name
+
+
+def pytest_collection_finish():
+    """Each full collection would walk all that the libraries hold, for a third of a second."""
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)

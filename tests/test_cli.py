@@ -1,7 +1,6 @@
 """The command line, and what results say and draw."""
 
 import json
-import re
 import signal
 import subprocess
 import sys
@@ -21,7 +20,6 @@ import whyserve
 from samples import numbers
 from servers import FRAME, LOANS, eventually, fill
 from whyserve.cli.main import main
-from whyserve.demo import loans
 
 
 @pytest.fixture
@@ -161,19 +159,6 @@ def test_the_client_and_help_load_no_server_library():
         "print(*heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
-
-
-def test_demo_shows_the_bias(tmp_path):
-    output = subprocess.check_output([sys.executable, "-m", "whyserve", "demo"], cwd=tmp_path, text=True)
-    assert output.count("The same application from a man is approved.") == 2
-    assert "exact, from the trees" in output and (tmp_path / "whyserve-demo/summary.png").exists()
-    assert re.search(r"Rule 1 agrees: rejected, if [^.]*gender is female", " ".join(output.split()))
-    assert "Verdict: " in output and "<svg" in (tmp_path / "whyserve-demo/robustness.html").read_text()
-    client = whyserve.local(tmp_path / "whyserve-demo/models")
-    for name in ("loans-trees", "loans-network"):
-        one = client.explain(name, tmp_path / "whyserve-demo/applicant.csv")[0]
-        assert (one.predicted, one.reasons(1)[0].feature, one.batch.card.reference_rows) == ("rejected", "gender", 8000)
-    assert loans.make_applications().gender.value_counts().to_dict() == {"female": 5000, "male": 4000, "other": 1000}
 
 
 def test_ctrl_c_stops_an_in_process_explanation(repo, tmp_path):

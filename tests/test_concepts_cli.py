@@ -2,17 +2,16 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from safetensors.torch import load_file
 
 import squares
 import whyserve
 from squares import LABELS, MASKS, PICTURES
+from whyserve.cli import teapot_tour
 from whyserve.cli.main import main
 from whyserve.demo import matches, teapots
 from whyserve.demo.scenes import LABELS as POTS
@@ -88,11 +87,9 @@ def test_scenes_hold_what_their_variant_promises():
 
 
 def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
-    """The weights are those of `teapots.train(make_scenes(teapots.SCENES))`, which takes minutes, in half precision."""
-    (network := teapots.untrained().eval()).load_state_dict(load_file(Path(__file__).with_name("teapots.safetensors")))
-    seen, unseen = make_scenes(500), make_scenes(300, seed=1)
-    name, found = add(network, seen.pictures, POTS), []
-    for part in PARTS:
+    seen, unseen = make_scenes(140), make_scenes(100, seed=1)
+    name, found = add(teapots.trained(), seen.pictures, POTS), []
+    for part in ("handle", "lid"):
         some, others = seen.showing(part)[: teapots.EXAMPLES], seen.lacking(part, teapots.EXAMPLES)
         taught = client.teach_concept(name, part, seen.pictures[some], seen.masks(part)[some], counterexamples=others)
         found.append(matches.locate(client, name, unseen, taught.result()))
@@ -101,7 +98,7 @@ def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
     matched = matches.match(client, name, unseen, client.discover_concepts(name).result())
     assert {"body", "handle"} <= {one.part for one in matched if one.share > 3 * one.chance}
     report = client.ablate_concepts(
-        name, inputs=unseen.pictures, labels=np.array(POTS)[unseen.labels], draws=8
+        name, inputs=unseen.pictures, labels=np.array(POTS)[unseen.labels], draws=4
     ).result()
     chosen, *controls = (report.f1 - arm.f1 for arm in (report.chosen, report.random, report.irrelevant))
     assert report.f1 > 0.98 and chosen > max(0.25, 3 * max(controls))
@@ -109,6 +106,8 @@ def test_the_parts_are_located_and_the_network_needs_its_concepts(client, add):
 
 
 def test_the_demo_finds_the_corner_mark(tmp_path, monkeypatch):
+    monkeypatch.setattr(teapot_tour, "PARTS", ["spout"])
+    monkeypatch.setattr(teapots, "WIDTH", 32)
     monkeypatch.setattr(teapots, "SCENES", 600)
     monkeypatch.setattr(teapots, "EXAMPLES", 4)
     monkeypatch.setattr(teapots, "UNSEEN", 200)

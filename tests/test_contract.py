@@ -47,7 +47,8 @@ def cases():
             lacks_reference = name in ("lrp", "anchors", "ciu") or (name == "occlusion" and model != "cnn")
             for engine, output in product(["tuned", "reference"][: 2 - lacks_reference], [None, "probability"]):
                 by_captum = (name, engine) == ("deeplift", "reference")
-                if not (output and (name == "lrp" or by_captum)) and not (by_captum and model == "reader"):
+                plain_only = name == "lrp" or by_captum or (engine == "reference" and model != "network")
+                if not (output and plain_only) and not (by_captum and model == "reader"):
                     yield model, name, engine, output
 
 

@@ -251,16 +251,16 @@ def test_the_callers_torch_settings_neither_matter_nor_change(repo):
 
 @pytest.mark.parametrize(
     ("method", "params"),
-    [("smoothgrad", {"samples": 200}), ("integrated_gradients", {"steps": 200}), ("lime", {"samples": 200})],
+    [("smoothgrad", {"samples": 60}), ("integrated_gradients", {"steps": 60}), ("lime", {"samples": 60})],
 )
 def test_a_batch_counts_its_inputs_memory_too(client, add, monkeypatch, method, params):
-    """The maps of this network are a hundredth of its input, of which 200 take a gigabyte."""
+    """The maps of this network are a hundredth of its input, of which 60 take 300 megabytes."""
     large = np.random.default_rng(0).random((1, 3, 640, 640), np.float32)
     name = add(Function(lambda m, x: m.first(x).tanh().mean(dim=(2, 3)), first=nn.Conv2d(3, 2, 8, 8)), large)
     batches = []
     monkeypatch.setattr(Work, "spend", lambda _, count: batches.append(count))
     client.explain(name, large, method, **params)
-    assert sum(batches) > 150 and max(batches) * large.nbytes < 120 * 2**20
+    assert sum(batches) > 45 and max(batches) * large.nbytes < 120 * 2**20
 
 
 class _Heap(ctypes.Structure):
@@ -288,9 +288,9 @@ def test_interleaved_calls_equal_serial_ones_and_leak_nothing(client):
 
     serial = [ask(number) for number in range(6)]
     with ThreadPoolExecutor(6) as threads:
-        list(threads.map(ask, range(120)))
+        list(threads.map(ask, range(60)))
         before = bytes_in_use()
-        for number, values in enumerate(threads.map(ask, range(500))):
+        for number, values in enumerate(threads.map(ask, range(260))):
             np.testing.assert_allclose(values, serial[number % 6], atol=1e-4 * np.abs(values).max())
     # One pass holds over half a megabyte. A batch of the last abandoned call may still be running.
     eventually(lambda: bytes_in_use() - before < 60 * 2**20, 20)

@@ -99,14 +99,14 @@ def test_the_queue_is_bounded_and_listed_in_pages(jobs, client, monkeypatch):
 
 def test_a_job_reports_progress_and_its_result_outlives_the_client(repo, client, url):
     seen = []
-    job = client.robustness("network", X[:100], idempotency_key="once")
+    job = client.robustness(**SOME_SECONDS, idempotency_key="once")
     report = job.result(on_progress=lambda done, stage: seen.append((done, stage)))
     assert seen == sorted(seen, key=lambda step: step[0]) and any(
         0 < done < 1 and " of " in stage for done, stage in seen
     )
     with whyserve.local(repo, store=url) as later:
         assert later.job(job.id).result().to_dict() == report.to_dict()
-        assert later.robustness("network", X[:100], idempotency_key="once").id == job.id
+        assert later.robustness(**SOME_SECONDS, idempotency_key="once").id == job.id
         assert [(one.id, one.state, one.progress) for one in later.jobs()] == [(job.id, "succeeded", 1)]
 
 

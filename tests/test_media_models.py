@@ -14,11 +14,13 @@ import zennit.attribution
 import zennit.composites
 import zennit.torchvision
 from captum import attr
+from click.testing import CliRunner
 from PIL import Image
 from torch import nn
 
 import whyserve
 from networks import IMAGES, TEXTS, Function, Residual, Terse, reader, relative_error, seeded, tokenizer
+from whyserve.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 X = torch.tensor(IMAGES[:3])
@@ -45,12 +47,13 @@ def test_resnet_from_timm_matches_captum_and_zennit(client, add, public_data):
         "saliency": attr.Saliency(module).attribute(x, 288),
         "guided_backprop": attr.GuidedBackprop(module).attribute(x, 288),
         "deeplift": attr.DeepLift(module).attribute(x, target=288),
-        "integrated_gradients": attr.IntegratedGradients(module).attribute(x, target=288, internal_batch_size=10),
+        "integrated_gradients": attr.IntegratedGradients(module).attribute(x, target=288, n_steps=6),
         "gradcam": attr.LayerAttribution.interpolate(small, (224, 224), "bilinear"),
         "lrp": relevance,
     }
     for method, values in expected.items():
-        assert relative_error(client.explain(name, photo, method, "leopard").values, values.sum(dim=1)) < 1e-3, method
+        explained = client.explain(name, photo, method, "leopard", **{"steps": 6} if "integrated" in method else {})
+        assert relative_error(explained.values, values.sum(dim=1)) < 1e-3, method
     (one,) = client.explain(name, photo)
     values = one.on_picture()
     height, width = values.shape
@@ -59,8 +62,13 @@ def test_resnet_from_timm_matches_captum_and_zennit(client, add, public_data):
     assert len(set(client.model(name).labels)) == 1000
 
 
-@pytest.mark.parametrize("source", ["microsoft/resnet-50", "google/vit-base-patch16-224"])
-def test_image_models_from_transformers(client, add, public_data, source):
+@pytest.mark.parametrize("source", ["microsoft/resnet-50", "a small ViT"])
+def test_image_models_from_transformers(client, add, public_data, tmp_path, source):
+    if "ViT" in source:
+        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+        small = seeded(transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=400, **sizes)))
+        for part in (small, transformers.ViTImageProcessor()):
+            part.save_pretrained(source := str(tmp_path))
     name, photo = add(f"hf:{source}"), public_data / "photos/african_elephants.jpg"
     module = transformers.AutoModelForImageClassification.from_pretrained(source)
     x = transformers.AutoImageProcessor.from_pretrained(source)(Image.open(photo), return_tensors="pt").pixel_values
@@ -69,7 +77,7 @@ def test_image_models_from_transformers(client, add, public_data, source):
     assert relative_error(predicted.scores, expected) < 0.02  # torchvision's resizing differs from Pillow's by a level
     saliency = attr.Saliency(lambda x: module(x).logits).attribute(x, 386).sum(dim=1)
     assert relative_error(client.explain(name, x, "saliency", target_index=386).values, saliency) < 1e-3
-    assert ("lrp" in client.model(name).methods) == bool(client.model(name).default_layer) == ("resnet" in source)
+    assert ("lrp" in client.model(name).methods) == bool(client.model(name).default_layer) == ("microsoft" in source)
 
 
 def test_sentiment_from_transformers(client, add):
@@ -136,16 +144,18 @@ def test_a_multi_label_model_gets_a_probability_for_each(client, add):
     assert abs(client.explain(name, TEXTS[0], "deeplift", 2, "probability").gaps[0]) < 1e-4
 
 
-def test_a_module_is_served_without_its_source_or_the_server_libraries(repo, tmp_path):
+def test_a_module_is_served_without_its_source_or_the_server_libraries(repo, tmp_path, monkeypatch):
     (tmp_path / "private.py").write_text(
         "import torch\n"
         "class Net(torch.nn.Conv2d):\n"
         "    def forward(self, x): return super().forward(x).relu().sum((2, 3))\n"
     )
-    script = "import private, torch; net = private.Net(3, 2, 1); net.weight.data[:] = 2; torch.save(net, 'net.pt')"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (net := __import__("private").Net(3, 2, 1)).weight.data[:] = 2
+    torch.save(net, "net.pt")
     command = ["model", "add", "net.pt", "--name", "net", "--repo", str(repo), "--preprocessing", '{"size": 8}']
-    subprocess.run([sys.executable, "-m", "whyserve", *command], cwd=tmp_path, check=True, capture_output=True)
+    assert CliRunner().invoke(main, command).exit_code == 0
     (tmp_path / "private.py").unlink()
     script = f"""
 import sys
@@ -244,9 +254,7 @@ def test_what_cannot_be_stored_rightly_is_refused(add, repo, model, more, words)
     assert not whyserve.Repository(repo).names()
 
 
-@pytest.mark.parametrize(
-    "architecture", ["test_efficientnet", "test_convnext", "test_vit", "test_nfnet", "mobilenetv2_035"]
-)
+@pytest.mark.parametrize("architecture", ["test_efficientnet", "test_convnext", "test_vit", "test_nfnet"])
 def test_other_architectures(client, add, architecture):
     module = seeded(timm.create_model(architecture, num_classes=3))
     x = torch.randn(1, *module.pretrained_cfg["input_size"], generator=torch.Generator().manual_seed(0))

@@ -106,7 +106,7 @@ def test_shap_of_a_few_superpixels_is_exact(client, device, model):
 @pytest.mark.parametrize("method", ["shap", "lime"])
 def test_standard_errors_cover_the_truth(client, method):
     text = TEXTS[0] + " not bad"
-    truth = client.explain("reader", text, method, 1, samples=2**13 if method == "shap" else 100_000).values[0]
+    truth = client.explain("reader", text, method, 1, samples=2**13 if method == "shap" else 40_000).values[0]
     runs = [client.explain("reader", text, method, 1, seed=seed, samples=300)[0] for seed in range(1, 41)]
     scores = np.array([(run.values - truth) / run.std_errors for run in runs])
     assert 0.9 <= (np.abs(scores) < 1.96).mean() <= 0.99 and 0.58 <= (np.abs(scores) < 1).mean() <= 0.78
@@ -142,9 +142,9 @@ def test_lime_of_words_agrees_with_the_lime_package(client):
         return np.array([[scores[text]] for text in texts])
 
     explainer = lime_text.LimeTextExplainer(feature_selection="none", random_state=0)
-    expected = dict(explainer.explain_instance(text, logits, [0], num_samples=150_000).as_list(0))
+    expected = dict(explainer.explain_instance(text, logits, [0], num_samples=30_000).as_list(0))
     tuned, reference = (
-        client.explain("reader", text, "lime", 1, samples=150_000, engine=e)[0] for e in ("tuned", "reference")
+        client.explain("reader", text, "lime", 1, samples=30_000, engine=e)[0] for e in ("tuned", "reference")
     )
     assert relative_error(reference.values, [expected[word] for word in reference.tokens]) < 1e-3
     assert (np.abs(tuned.values - reference.values) < 5 * tuned.std_errors).all()

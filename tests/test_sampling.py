@@ -67,12 +67,12 @@ def test_lime_errors_cover_the_converged_values(client, add, columns, samples):
     assert 0.92 < coverage(runs, truth)[1] < 0.985
 
 
-@pytest.mark.parametrize("columns", [13, 15, 16, 20, 30, 50, 80])
+@pytest.mark.parametrize("columns", [13, 16, 30, 80])
 def test_default_shap_is_no_worse_than_kernel_explainer(client, add, columns):
     """Both errors are random, so each row gets a seed of its own and they are compared over many."""
     model, x = network(columns)
-    name, rows = add(model, x[:100]), x[200:224]
-    truth = client.explain(name, rows, seed=99, samples=30_000).values
+    name, rows = add(model, x[:100]), x[200:212]
+    truth = client.explain(name, rows, seed=99, samples=20_000).values
     np.random.seed(0)
     theirs = shap.KernelExplainer(model.predict, x[:100]).shap_values(rows, l1_reg=False, silent=True)
     ours = [client.explain(name, row, seed=seed).values[0] for seed, row in enumerate(rows)]

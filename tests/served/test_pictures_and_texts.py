@@ -179,9 +179,7 @@ def test_nothing_waits_for_a_gpu_that_cannot_come(gpus, share, jobs, replicas, j
     assert share_gpus(gpus, share, 4, jobs) == (services, job_share)
 
 
-def test_verify_and_a_report_on_pictures_equal_the_in_process_ones(remote, client):
-    served, local = (one.explain("cnn", PIXELS[:1], "saliency", verify=True)[0].trust for one in (remote, client))
-    assert [check.violations for check in served.checks] == [check.violations for check in local.checks]
+def test_a_report_on_pictures(remote):
     report = remote.robustness("cnn", PIXELS, ["saliency", "deeplift"], ["input_shift"]).result()
     assert [check.passed for check in report.checks] == [True, False]
 

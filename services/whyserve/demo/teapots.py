@@ -13,6 +13,7 @@ SCENES = 2_000
 UNSEEN = 500
 EXAMPLES = 30
 """How many scenes to train on, to measure on, and to teach a part from."""
+WIDTH = 128
 _BATCH = 32
 
 
@@ -24,12 +25,12 @@ def _block(inputs: int, outputs: int, pooled: bool) -> nn.Sequential:
 def untrained() -> nn.Module:
     return nn.Sequential(
         OrderedDict(
-            block1=_block(3, 32, False),
-            block2=_block(32, 64, True),
-            block3=_block(64, 128, True),
-            block4=_block(128, 128, False),
-            block5=_block(128, 128, False),
-            head=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, len(LABELS))),
+            block1=_block(3, WIDTH // 4, False),
+            block2=_block(WIDTH // 4, WIDTH // 2, True),
+            block3=_block(WIDTH // 2, WIDTH, True),
+            block4=_block(WIDTH, WIDTH, False),
+            block5=_block(WIDTH, WIDTH, False),
+            head=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTH, len(LABELS))),
         )
     )
 
