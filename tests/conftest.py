@@ -121,6 +121,10 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or extensions report their objects as leaks
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     """A folder's tests stay in one process, as a file's do, so that they can share a server."""

@@ -132,16 +132,17 @@ def test_texts(client, add):
     name = add(module, texts, preprocessing=tokenizer())
     assert client.cases(name, "Film, dull plot", count=1)[0].cases[0].input == "plot dull film"
     assert client.cases(name, texts[5], by="attributions", count=1)[0].cases[0].index == 5
-    (found,) = client.cases(name, "superb dull film", "near_miss")
-    (miss,) = found.cases
-    assert client.predict(name, [miss.blend, miss.input]).labels == [miss.label] * 2 != [found.predicted] * 2
-    changed = set(miss.blend.split()) ^ {"superb", "dull", "film"}
-    assert {one.name for one in miss.differences} == {f"it says “{word}”" for word in changed}
+    searches = zip(texts[::8], client.cases(name, texts[::8], "near_miss"), strict=True)
+    blended = [(text, found.predicted, found.cases[0]) for text, found in searches if found.cases[0].blend]
+    for text, predicted, miss in blended:
+        assert client.predict(name, [miss.blend, miss.input]).labels == [miss.label] * 2 != [predicted] * 2
+        changed = set(miss.blend.split()) ^ set(text.split())
+        assert {one.name for one in miss.differences} == {f"it says “{word}”" for word in changed}
+    assert len(blended) > 6 and blended[0][2].blend in client.dialogue(name, blended[0][0]).ask("flip it").text
     dialogue = client.dialogue(name, "superb dull film")
     assert dialogue.ask('what if "dull" were "good"?').figures[0].rows[1][2] == "superb good film"
     assert dialogue.ask("why?").figures[0].labels == ["superb", "good", "film"]
     assert dialogue.ask("without the word superb").figures[0].rows[1][2] == " dull film"
-    assert "would predict" in dialogue.ask("what would change the outcome?").text
 
 
 @pytest.mark.parametrize(

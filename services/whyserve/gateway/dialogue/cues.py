@@ -24,7 +24,7 @@ _KINDS = {
     "help": [
         r"^(help( me)?|options|commands|menu|hello|hi|hey)( please)?$",
         r"what (else )?(can|could|may|should) (i|we|you) (\w+ )?(ask|answer|say|tell me)",
-        r"what can you do|(which|what) (\w+ ){0,2}questions|how (do|can) i use|my options here",
+        r"what can you do|(which|what) (\w+ ){0,2}questions|how (do|can) i use",
     ],
     "far_miss": [
         r"far miss(es)?|least (similar|alike|like|in common|resembl\w+|comparable)|resembl\w+ (\w+ ){0,3}least",
@@ -33,6 +33,7 @@ _KINDS = {
         rf"(complete|total)ly different {_CASE}|nothing (like|alike)|as (different|unlike)",
     ],
     "near_miss": [
+        rf"(?=.*{_OTHER}).*(differ\w* (the )?least|(least|fewest|smallest) differen\w+|most in common|best match)",
         rf"(same|like (her|him|them|this)|{_ALIKE}).* (but|yet|who|that|which) .*{_OTHER}|twin|other side of the line",
         rf"{_CASE} .*LABEL .*(close|near|like her|like him|differs? (the )?least)|LABEL .*(most like|least different)",
         r"near miss(es)?|counter ?examples?|(almost|nearly) (the same|identical)",
@@ -60,6 +61,8 @@ _KINDS = {
         r"(be|is|are) (\w+ ){0,2}(wrong|mistaken|correct|right|accurate|a mistake|an error)|double check|verify",
     ],
     "counterfactual": [
+        rf"(different|another|opposite|better) {_OUTCOME}|under (what|which)|at what (point|FEATURE)|tipping point",
+        r"threshold|cut ?off|break even|(max|maximum|largest|biggest|highest|lowest|minimum) FEATURE|my options",
         r"counterfactuals?|recourse|(smallest|minim\w+|least|fewest) (changes?|FEATURE)|what would it take",
         rf"{_CHANGE} (the|this|that|its|your|my|her|his|their|it is|the model) {_OUTCOME}|(turn|flip) (it|this|things)",
         rf"(what|which|how|anything|something|way)\w* .*(need|needs|needed|must|should|have to|has to|could|can|would)"
@@ -95,16 +98,19 @@ _KINDS = {
         r"path|route|branch\w*|conditions|calculation|working|line of|argument|inference|mechanics",
         r"^(and |but |ok |so )?how$|proofs?|prove|deriv\w+|rule|logic\w*|step by step|steps|reasoning|chain|tree|trace",
         r"how (\w+ ){0,4}(arriv\w+|reach\w*|c[ao]me (to|up)|g[eo]t (to|from|there|that|this)"
-        r"|conclu\w+|decided?|work\w* .*out)",
+        r"|conclu\w+|decided?|end\w* up|land\w*|work\w* .*out)",
         r"walk me|talk me|show (your|the|its) work\w*|how so",
         r"how (was|is) (\w+ ){1,2}(made|determined|computed|calculated)",
     ],
     "more": [
+        r"deeper|dig|dive|in depth|say more|unpack|fuller|go on",
         r"^(\w+ ){0,3}(more|deeper|further|on)( (details?|please|info\w*|about (it|that|this)))*$",
         r"elaborate|expand|continue|keep going|drill|(step|go|level) down",
         r"^down|what else|anything else|details?|zoom in",
     ],
     "why": [
+        r"against|in (her|my|his|their) favou?r|discriminat\w+|bias\w*|penali[sz]\w+|went wrong|problem|CATEGORY",
+        r"s[ai]nk|sunk|killed|issues?|culprit|break ?down|due to|red flags?",
         r"why|how come|reasons?|explain\w*|explanation|because|caus\w+|justif\w+|rationale|grounds|basis|based on",
         r"factors?|features?|matter\w*|importan\w+|influen\w+|contribut\w+",
         r"dr[io]ve\w*|affect\w*|effect|impact|role|weigh\w*",

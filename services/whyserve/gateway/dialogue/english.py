@@ -1,6 +1,5 @@
 """A question in English as a typed one. It needs no language model: cues.py has all that it knows."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +7,16 @@ from itertools import pairwise
 from whyserve.core.cases import case_labels
 from whyserve.gateway.dialogue import suppositions
 from whyserve.gateway.dialogue.cues import CUES, KINDS, OUTCOMES, WORDS
-from whyserve.gateway.dialogue.mentions import CATEGORY, CONCEPT, FEATURE, LABEL, NUMBER, Mention, find_mentions
+from whyserve.gateway.dialogue.mentions import (
+    CATEGORY,
+    CONCEPT,
+    FEATURE,
+    LABEL,
+    NUMBER,
+    Mention,
+    corrected,
+    find_mentions,
+)
 from whyserve.gateway.dialogue.topic import Topic
 from whyserve.v1 import dialogue_pb2 as pb
 
@@ -38,14 +46,6 @@ def _kind(sketch: str) -> str:
     return next((kind for kind, cues in KINDS.items() if cues.search(sketch)), "")
 
 
-def _respelled(sketch: str) -> str:
-    def likely(word: str) -> str:
-        close = difflib.get_close_matches(word, WORDS, 1, 0.8) if len(word) > 3 and word not in WORDS else []
-        return close[0] if close and close[0][0] == word[0] and abs(len(close[0]) - len(word)) < 2 else word
-
-    return " ".join(map(likely, sketch.split()))
-
-
 def _step(sketch: str, mentions: Sequence[Mention]) -> int | None:
     """The position of a step that is named by its number."""
     if CUES["step"].search(sketch):
@@ -66,6 +66,7 @@ def _fill_in(question: pb.Question, sketch: str, mentions: Sequence[Mention], to
         question.by = next((by for by, cue in _SIMILARITIES.items() if re.search(cue, sketch)), "")
     named = mentions if FEATURE in words or CONCEPT in words or len(words) < 5 else []
     things = [name for one in named for name in (*one.all(FEATURE)[:1], *one.all(CONCEPT)[:1])]
+    things += [one.first(CATEGORY)[0] for one in mentions if one.all(CATEGORY) and CATEGORY in words]
     if kind == "counterfactual" and CUES["keeping"].search(sketch):
         question.fixed.extend(things)
     elif kind in ("why", "concept", "counterfactual") and things:
@@ -88,8 +89,8 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     sketch = _sketch(mentions, topic.label)
     for positive, words in OUTCOMES.items() if card.task == "binary" else ():
         sketch = words.sub("SAID" if positive == (topic.label == card.positive_class) else LABEL, sketch)
-    if not (kind := _kind(sketch)):
-        kind = _kind(sketch := _respelled(sketch))
+    if (kind := _kind(sketch)) in ("", "prediction"):  # the vaguest, so a slip may have hidden another
+        kind = _kind(sketch := " ".join(corrected(word, WORDS) for word in sketch.split()))
     register = next((one for one in ("plain", "expert") if CUES[one].search(sketch)), "")
     question, supposes = pb.Question(kind=kind, register=register), CUES["supposing"].search(sketch)
 
@@ -97,7 +98,12 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     base = topic if adding else topic.original
     changes = suppositions.in_a_row(card, base.row, mentions) if card.modality == "table" else []
     changes = suppositions.in_a_text(base.text, text) if card.text and supposes else changes
-    asks_of_a_value = sketch.startswith(("why", "how come")) or kind in ("typical", "similar", "near_miss", "far_miss")
+    asks_of_a_value = sketch.startswith(("why", "how come", "did ", "does ", "is ", "was ")) or kind in (
+        "typical",
+        "similar",
+        "near_miss",
+        "far_miss",
+    )
     if changes and ((supposes and not asks_of_a_value) or re.search(r"\bif\b", sketch) or "=" in sketch.split()):
         named = {change.column for change in changes}
         kept = [change for change in last.changes if adding and change.column not in named]

@@ -1,13 +1,15 @@
 """Where a question names a model's own things: its features, categories, classes and concepts."""
 
+import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from whyserve.core.card import ModelCard
 from whyserve.core.columns import fold
+from whyserve.gateway.dialogue.cues import WORDS
 
 FEATURE, CATEGORY, LABEL, CONCEPT, NUMBER = "FEATURE", "CATEGORY", "LABEL", "CONCEPT", "NUMBER"
 _TOKEN = re.compile(r"(?<![\w.])-?(?:\d+(?:[,.]\d+| \d{3}\b)*|\.\d+)(?:e-?\d+|k|m)?(?![^\W_])|[^\W_]+|[<>]=?|[=%]")
@@ -23,7 +25,7 @@ _CONTRACTIONS = (
 _ENDINGS = re.compile(r"(?<=\w{3})(ions?|als?|ing|ed|es|s|e)$")
 _EVERYDAY = {
     "age": "old, older, younger, aged, years old, years older, years younger",
-    "income": "earn, earnings, salary, wage, pay, paid, pay rise",
+    "income": "earn, earnings, salary, wage, pay, paid, pay rise, a raise, a rise",
     "salary": "earn, earnings, income, wage, pay",
     "assets": "savings, wealth",
     "loan": "borrow, amount",
@@ -44,6 +46,14 @@ def tokens_of(text: str) -> list[str]:
     for pattern, whole in _CONTRACTIONS:
         text = re.sub(pattern, whole, text)
     return _TOKEN.findall(text)
+
+
+def corrected(word: str, known: Collection[str]) -> str:
+    """The known word that it is a slip for, if any."""
+    if len(word) < 4 or not word.isalpha() or word in known:
+        return word
+    alike = [one for one in known if len(one) > 4 and one[0] == word[0] and abs(len(one) - len(word)) < 2]
+    return next(iter(difflib.get_close_matches(word, alike, 1, 0.8)), word)
 
 
 def _stems(tokens: Iterable[str]) -> tuple[str, ...]:
@@ -103,7 +113,10 @@ class Mention:
 def find_mentions(text: str, card: ModelCard, labels: tuple[str, ...], concepts: tuple[str, ...]) -> list[Mention]:
     """The whole text in pieces. The longest name counts."""
     names, tokens, mentions, at = _names_of(card, labels, concepts), tokens_of(text), [], 0
-    stems = _stems(tokens)
+    spelled = [key[0] for key in names if len(key) == 1]
+    stems = tuple(
+        stem if token in WORDS else corrected(stem, spelled) for token, stem in zip(tokens, _stems(tokens), strict=True)
+    )
     while at < len(tokens):
         end = next((end for end in range(len(tokens), at, -1) if stems[at:end] in names), at + 1)
         meanings = list(names.get(stems[at:end], ()))

@@ -56,9 +56,9 @@ def _change(column: Column, clause: Sequence[Mention], now: float, whole: bool) 
         unknown = re.search(r"\b(?:were|was|is|to|=) (?!different|changed|other)(\w+)$", words)
         return unknown and pb.Change(column=column.name, category=unknown[1])
     number = _number(words, numbers[-1].first(NUMBER) if numbers else None, now)
-    if number is None:
+    if number is None and (column.kind == "boolean" or now in (0, 1)):
         number = next((truth for pattern, truth in _TRUTHS.items() if re.search(pattern, words)), None)
-    elif whole and math.isfinite(number) and not (numbers and number == numbers[-1].first(NUMBER)):
+    elif number and whole and math.isfinite(number) and not (numbers and number == numbers[-1].first(NUMBER)):
         number = round(number)
     return None if number is None or math.isnan(number) else pb.Change(column=column.name, number=number)
 
