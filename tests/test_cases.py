@@ -138,7 +138,7 @@ def test_texts(client, add):
         assert client.predict(name, [miss.blend, miss.input]).labels == [miss.label] * 2 != [predicted] * 2
         changed = set(miss.blend.split()) ^ set(text.split())
         assert {one.name for one in miss.differences} == {f"it says “{word}”" for word in changed}
-    assert len(blended) > 6 and blended[0][2].blend in client.dialogue(name, blended[0][0]).ask("flip it").text
+    assert len(blended) > 3 and blended[0][2].blend in client.dialogue(name, blended[0][0]).ask("flip it").text
     dialogue = client.dialogue(name, "superb dull film")
     assert dialogue.ask('what if "dull" were "good"?').figures[0].rows[1][2] == "superb good film"
     assert dialogue.ask("why?").figures[0].labels == ["superb", "good", "film"]

@@ -59,7 +59,7 @@ def test_a_rejected_loan(demo, page):
 
     assert "speaks for rejected: gender = female" in ask(page, "why?").inner_text()
     assert "gender is female" in ask(page, "how did it reach that?").locator(".proof").inner_text()
-    assert re.search(r"holds because \D+ is [\d,]+\.", ask(page, "open step 2").inner_text())
+    assert re.search(r"holds because \D+ is [\d,]+\.", ask(page, "open step 3").inner_text())
     assert "Rule 1 agrees" in ask(page, "back").inner_text()
     miss = ask(page, "show me a near miss")
     assert "the model says approved" in miss.inner_text() and 0 < miss.locator("tr.marked").count() < 4
@@ -74,7 +74,7 @@ def test_a_rejected_loan(demo, page):
     expect(page.locator(".answer")).to_have_count(8)
     open_view(page, "Rules")
     expect(page.locator("tr.marked")).to_contain_text("gender is female")
-    page.locator(".proof summary").nth(2).press("Enter")
+    page.locator(".proof summary").last.press("Enter")
     expect(page.locator(".proof p").filter(visible=True)).to_contain_text(re.compile(r" is [\d,]+$"))
     open_view(page, "Compare")
     for name in ("Case A", "Case B", "Case B"):

@@ -108,3 +108,13 @@ def test_store_4_and_its_spool_open_whole(tmp_path):
         assert expected["explained"] in [record.request_id for record in client.audit_log(subject=4711)]
         assert all(client.replay(expected[name], rows).reproduced for name in ("explained", "spooled"))
         assert client.job(expected["job"]).caller == "billing"
+
+
+def test_store_5_opens_whole(tmp_path):
+    """It holds a dialogue about a row of format 1's trees, which has supposed another age."""
+    expected = json.loads((STORED / "store-5/expected.json").read_text())
+    store = f"sqlite:///{shutil.copy(STORED / 'store-5/store.sqlite', tmp_path)}"
+    with whyserve.local(STORED / "format-1", store=store) as client:
+        dialogue = client.resume_dialogue(expected["dialogue"])
+        assert [answer.text for answer in dialogue.answers] == expected["texts"] and dialogue.answers[-1].figures
+        assert "were 61" in dialogue.ask("back").text

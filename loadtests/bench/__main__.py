@@ -23,6 +23,7 @@ SUITES = (
         "remote",
         "batch",
         "counterfactuals",
+        "dialogue",
     ),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")

@@ -13,7 +13,7 @@ from whyserve.v1 import dialogue_pb2 as pb
 
 
 def case_request(model: object, inputs: Any, card: CardSource, options: Mapping[str, Any]) -> pb.FindCasesRequest:
-    texts = {name: str(options[name]) for name in ("kind", "by", "target") if options[name] is not None}
+    texts: dict[str, Any] = {name: str(options[name]) for name in ("kind", "by", "target") if options[name] is not None}
     count = whole("count", options["count"] or 0, 31)
     request = pb.FindCasesRequest(model=str(model), count=count, blend=bool(options["blend"]), **texts)
     if inputs is not None:

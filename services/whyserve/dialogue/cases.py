@@ -25,7 +25,8 @@ _TIE = 1e-7  # the weight of the features, where concepts or rules see no differ
 
 def _least(keys: np.ndarray, count: int) -> np.ndarray:
     """The positions of the smallest finite ones; of equal ones the first."""
-    bound = np.partition(keys, min(count, len(keys)) - 1)[min(count, len(keys)) - 1]
+    some = keys[:: max(len(keys) // (100 * count), 1)]  # their bound holds for all, and is quicker to find
+    bound = np.sort(some)[count - 1] if count <= len(some) else np.inf
     close = np.flatnonzero((keys <= bound) & (keys < np.inf))
     return close[np.argsort(keys[close], kind="stable")[:count]]
 

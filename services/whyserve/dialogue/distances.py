@@ -9,7 +9,7 @@ from scipy import sparse
 from whyserve.core.work import spans
 from whyserve.models.reference import sample_rows
 
-_BLOCK = 2**16  # cells that stay in the processor's cache
+_BLOCK = 2**17  # cells that stay in the processor's cache
 _CANDIDATES, _MEMBERS = 200, 1_000  # of a class, for its prototypes
 
 
@@ -33,11 +33,11 @@ class Gower:
 
     def distances(self, vector: np.ndarray) -> np.ndarray:
         width, count = self._columns.shape
-        total, point = np.zeros(count), vector.astype(np.float32).T
-        for some in spans(width, _BLOCK // count):
-            gaps = np.abs(self._columns[some] - point[some])
-            total += np.minimum(gaps, 1, out=gaps).sum(axis=0)
-        return total / max(width, 1)
+        total, point = np.empty(count, np.float32), vector.astype(np.float32).T
+        for some in spans(count, _BLOCK // max(width, 1)):
+            gaps = self._columns[:, some] - point
+            np.abs(gaps, out=gaps).clip(0, 1, out=gaps).sum(axis=0, out=total[some])
+        return np.divide(total, max(width, 1), dtype=float)
 
 
 class Cosine:

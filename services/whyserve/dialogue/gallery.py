@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,11 @@ from whyserve.v1 import dialogue_pb2 as pb
 
 _VIEWS = 8  # that a model keeps
 _PIECES = 16
+
+
+@lru_cache(maxsize=64)
+def _sampled(count: int, most: int) -> np.ndarray:
+    return np.sort(sample_rows(count, most))
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,10 @@ class Gallery:
 
     def __init__(self, model: Model, question: CaseQuestion, work: Work, most: int, truths: np.ndarray) -> None:
         self.model, self.card, self.question, self.work = model, model.card, question, work
-        self.positions = np.sort(sample_rows(model.card.reference_rows, most))
-        self.truths = truths[self.positions] if len(truths) else np.full(len(self.positions), np.nan)
+        self.positions = _sampled(model.card.reference_rows, most)
+        self.truths = model.prepared.get(
+            "truths", lambda: truths[self.positions] if len(truths) else np.full(len(self.positions), np.nan)
+        )
         self.memory = model.prepared.get("views", lambda: Once(LRUCache(_VIEWS)))
 
     def rows(self, some: np.ndarray) -> np.ndarray:
@@ -92,7 +99,7 @@ class Gallery:
         return kept.get("whole", whole)
 
     def among(self, most: int) -> np.ndarray:
-        return np.sort(sample_rows(len(self.positions), most))
+        return _sampled(len(self.positions), most)
 
     def space(self, view: View) -> Space:
         return self.gathered(self.memory.get(view.key, Once), view.most, view.vectors, view.space)

@@ -81,7 +81,7 @@ class TableGallery(Gallery):
         """The fewest features that the two must exchange for the model to exchange their labels."""
         if self.question.request.by == "rules":
             return self.contrast_in_rules(Rows(self.card, pair.rows), case)
-        (own, other), feature_of = pair.rows, self.model.feature_of_column
+        own, other, feature_of = pair.rows[0], pair.rows[1], self.model.feature_of_column
         used = np.array([column.kind != "unused" for column in self.card.columns])
         differing = np.unique(feature_of[used & (own != other) & ~(np.isnan(own) & np.isnan(other))])
 

@@ -1,6 +1,7 @@
 """The call for reference examples. Like a proof, it travels as bytes."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class CaseCall(Call):
     def __init__(self, repository: Repository, learned: RuleCalls, request: pb.FindCasesRequest) -> None:
         card, question = repository.open(request.model).card, CaseQuestion(request=request)
         _resolve(card, asked := question.request)
-        self._params = {"kind": asked.kind, "by": asked.by, "count": asked.count}
+        self._params: dict[str, Any] = {"kind": asked.kind, "by": asked.by, "count": asked.count}
         question.names.update(learned.names(card))
         if asked.by == "rules":
             question.rules = learned.definition(card)

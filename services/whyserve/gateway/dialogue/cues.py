@@ -156,7 +156,6 @@ def _compiled(patterns: dict[str, list[str]]) -> dict[str, re.Pattern[str]]:
 
 
 KINDS, CUES = _compiled(_KINDS), _compiled(_OTHERS)
-WORDS = frozenset(
-    word for own in (*_KINDS.values(), *_OTHERS.values()) for word in re.findall(r"(?<!\\)\b[a-z]+\b", " ".join(own))
-)
+_ALL = " ".join(pattern for own in (*_KINDS.values(), *_OTHERS.values()) for pattern in own)
+WORDS = frozenset(re.findall(r"(?<!\\)\b[a-z]+\b", f"{_ALL} {_ALL.replace('s?', '')}"))
 """Those that the phrases hold."""

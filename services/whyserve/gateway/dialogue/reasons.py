@@ -8,7 +8,7 @@ from whyserve.core.errors import FailedPrecondition, InvalidArgument
 from whyserve.core.methods import METHODS
 from whyserve.core.task import EXACT_ALGORITHMS
 from whyserve.core.tensors import unpack
-from whyserve.core.wording import Account, join, show_number
+from whyserve.core.wording import Account, cells_of, join, show_number
 from whyserve.gateway.dialogue import figures, learning
 from whyserve.gateway.dialogue.reply import Reply
 from whyserve.gateway.dialogue.topic import Topic
@@ -51,7 +51,7 @@ def what_if(topic: Topic, reply: Reply) -> None:
     changed = [
         feature.display_name
         for feature in topic.card.features
-        if not np.array_equal(*(one.row[list(feature.columns)] for one in (topic, topic.original)), equal_nan=True)
+        if cells_of(topic.card, feature, topic.row) != cells_of(topic.card, feature, topic.original.row)
     ]
     reply.show(figures.side_by_side(topic.card, "What was supposed", cases, changed))
 

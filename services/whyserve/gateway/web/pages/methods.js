@@ -6,6 +6,8 @@ import { attribution, largestFirst } from "./figures.js";
 
 const USUAL = { table: ["shap", "lime", "occlusion"], image: ["gradcam", "lrp"], text: ["integrated_gradients", "occlusion"] };
 
+const ESTIMATED = ["sampled", "quadrature"];
+
 function badge({ verdict, passed }) {
   if (verdict === "not_robust") return el("span.badge.bad", "✕ not robust");
   const title = "The verdict is inconclusive: only a report on two methods can say robust.";
@@ -28,7 +30,7 @@ export function methods(card) {
     if (!response) return;
     // One order for all methods, so that their rows can be compared.
     if (card.modality === "table") first.order ??= largestFirst(response.values[0], 10);
-    const how = note(`For ${response.targets[0]}, in ${response.provenance.scale}; ${response.algorithms[0]}.`);
+    const how = note(`For ${response.targets[0]}, in ${response.provenance.scale}; ${ESTIMATED.includes(response.algorithms[0]) ? "estimated" : "exact"}.`);
     body.append(attribution(card, response, 0, first.order), method === "anchors" ? note(response.texts[0]) : how);
     const checked = await attempt(problem, () => about("Explain", { ...request, include_overlays: false, verify: true }));
     if (checked) head.append(badge(checked.trust[0]));
