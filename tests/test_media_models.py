@@ -66,7 +66,11 @@ def test_resnet_from_timm_matches_captum_and_zennit(client, add, public_data):
 def test_image_models_from_transformers(client, add, public_data, tmp_path, source):
     if "ViT" in source:
         sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-        small = seeded(transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=400, **sizes)))
+        small = seeded(
+            transformers.ViTForImageClassification(
+                transformers.ViTConfig(id2label={at: f"thing {at}" for at in range(400)}, **sizes)
+            )
+        )
         for part in (small, transformers.ViTImageProcessor()):
             part.save_pretrained(source := str(tmp_path))
     name, photo = add(f"hf:{source}"), public_data / "photos/african_elephants.jpg"

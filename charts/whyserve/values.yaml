@@ -126,17 +126,21 @@ services:
   robustness: {}
   surrogate: {}
   dialogue: {minReplicas: 0}
+  feedback: {minReplicas: 0}
   media-inference: {minReplicas: 0}
   media-attribution: {minReplicas: 0}
   media-robustness: {minReplicas: 0}
   media-surrogate: {minReplicas: 0}
   media-dialogue: {minReplicas: 0}
+  media-feedback: {minReplicas: 0}
   concepts: {minReplicas: 0}
 
 jobs:
   # Jobs that run at once. Each takes a CPU and the GPU share.
   slots: 2
   gpuShare: 0
+  # Let workers write to a shared `models.volume` or `claim`, as training under feedback must.
+  writeModels: false
 
 ray:
   # That in the image.

@@ -25,6 +25,7 @@ _HOMES = {
     **dict.fromkeys(("Counterfactuals", "CounterfactualSearches"), "client.counterfactuals"),
     **dict.fromkeys(("Case", "Cases", "CaseSearches"), "client.cases"),
     **dict.fromkeys(("Dialogue", "Answer", "Figure"), "client.dialogues"),
+    **dict.fromkeys(("Revision", "BiasReport"), "client.feedback"),
     "Job": "client.jobs",
     **dict.fromkeys(("AuditRecord", "Replay"), "client.audit_log"),
     **dict.fromkeys(

@@ -152,7 +152,7 @@ def test_a_purge_erases_one_subject_everywhere(server, remote, repo, cache):
     assert len(cache[1].keys()) == 5 and b"a, b" not in stored(repo)
 
     erased = json.loads(command(server, "purge", "--subject", "a, b/ç", "--json").output)
-    assert erased == {"records": 3, "jobs": 3, "examples": 1, "dialogues": 0}
+    assert erased == {"records": 3, "jobs": 3, "examples": 1, "dialogues": 0, "feedback": 0}
     assert len(cache[1].keys()) == 1 and rows[5].tobytes() not in stored(repo)
     assert not remote.audit_log(answer.request_id) and not remote.audit_log(subject=7)
     assert not {job.id, copy.id} & {one.id for one in remote.jobs()}
@@ -249,7 +249,7 @@ def test_without_an_audit_log_a_purge_empties_the_cache(gateway, cluster, cache)
         job = remote.about("y").robustness(**QUICK)
         assert answers[0].request_id is None and "request_id" not in answers[0].to_dict() and cache[1].keys()
         remote.about("y").dialogue("linear", X[31]).ask("why?")
-        assert remote.purge(subject="y") == {"records": 0, "jobs": 1, "examples": 0, "dialogues": 1}
+        assert remote.purge(subject="y") == {"records": 0, "jobs": 1, "examples": 0, "dialogues": 1, "feedback": 0}
         assert not cache[1].keys()
         assert job.id not in [one.id for one in remote.jobs()]
         eventually(lambda: not other.explain("linear", X[31]).cached[0], 10)

@@ -165,16 +165,20 @@ def test_the_command_line(server, repo, tmp_path):
 @pytest.mark.parametrize(
     ("gpus", "share", "jobs", "replicas", "job_share"),
     [
-        (0, 0.5, 1, [(4, 0)] * 6, 0),
-        (1, 1, 0, [(1, 1), *[(4, 0)] * 5], 0),
-        (1, 0.5, 1, [(1, 0.5), *[(4, 0)] * 5], 0.5),
-        (1, 0.14, 0, [(2, 0.14), *[(1, 0.14)] * 5], 0),
-        (8, 0.1, 2, [(4, 0.1)] * 6, 0.1),
+        (0, 0.5, 1, [(4, 0)] * 7, 0),
+        (1, 1, 0, [(1, 1), *[(4, 0)] * 6], 0),
+        (1, 0.5, 1, [(1, 0.5), *[(4, 0)] * 6], 0.5),
+        (1, 0.125, 0, [(2, 0.125), *[(1, 0.125)] * 6], 0),
+        (8, 0.1, 2, [(4, 0.1)] * 7, 0.1),
     ],
 )
 def test_nothing_waits_for_a_gpu_that_cannot_come(gpus, share, jobs, replicas, job_share):
     services = dict(
-        zip(["attribution", "inference", "robustness", "concepts", "surrogate", "dialogue"], replicas, strict=True)
+        zip(
+            ["attribution", "inference", "robustness", "concepts", "surrogate", "dialogue", "feedback"],
+            replicas,
+            strict=True,
+        )
     )
     assert share_gpus(gpus, share, 4, jobs) == (services, job_share)
 

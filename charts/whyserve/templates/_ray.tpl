@@ -135,7 +135,7 @@ spec:
         - {name: config, mountPath: /home/whyserve/ray_bootstrap_config.yaml, subPath: ray_bootstrap_config.yaml, readOnly: true}
         {{- if $models }}
         {{- /* Models are added on the head. */}}
-        - {name: models, mountPath: /models, readOnly: {{ not $head }}}
+        - {name: models, mountPath: /models, readOnly: {{ not (or $head $.Values.jobs.writeModels) }}}
         {{- end }}
   volumes:
     {{- include "whyserve.store.volumes" $ | nindent 4 }}

@@ -6,8 +6,9 @@ from importlib import import_module
 import numpy as np
 
 from whyserve.attribution.question import Question
-from whyserve.core.methods import LAYER_RANKING, METHODS
-from whyserve.core.task import Task
+from whyserve.core.card import ModelCard
+from whyserve.core.methods import LAYER_RANKING, METHODS, choose
+from whyserve.core.task import Layout, Task
 from whyserve.core.work import Work
 from whyserve.models.model import Model
 
@@ -25,3 +26,15 @@ def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: boo
     for _ in steps or ():
         yield question.records, False
     yield question.records, True
+
+
+def usual_task(card: ModelCard, target: int | None) -> Task:
+    """By the model's default method."""
+    method, params = choose(card, "", {}, output := card.outputs[0].name)
+    return Task.of(card, "attribution", method=method.name, params=params.dump(card), output=output, target=target)
+
+
+def usual_values(model: Model, rows: np.ndarray, target: int | None, work: Work) -> np.ndarray:
+    """For the engines above. Where the model fails they are 0."""
+    records = next(answer(model, task := usual_task(model.card, target), rows, work, False))[0]
+    return np.nan_to_num(records[:, Layout.of(model.card, task.method).plane(0)], posinf=0, neginf=0)

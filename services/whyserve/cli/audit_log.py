@@ -80,5 +80,6 @@ def purge(request_id: str | None, subject: str | None, as_json: bool, **where: A
     if as_json:
         display.show_json(erased)
     else:
-        counts = "audit records {records}, jobs {jobs}, dialogues {dialogues}, sets of examples {examples}"
+        counts = "audit records {records}, jobs {jobs}, dialogues {dialogues}, "
+        counts += "feedback {feedback}, sets of examples {examples}"
         display.say(f"Erased: {counts.format(**erased)}.")

@@ -134,6 +134,7 @@ def show_card(card: ModelCard) -> None:
     say(f"{card.ref}: {card.source}, {card.task}", "bold")
     facts = {
         "digest": card.digest,
+        "parent": card.parent,
         "labels": listing(card.classes.values()),
         "outputs": ", ".join(o.name if o.name == o.scale else f"{o.name} ({o.scale})" for o in card.outputs),
         "positive": card.positive_class,

@@ -47,8 +47,8 @@ def see_through(job: Job[Any], detach: bool, timeout: float | None, as_json: boo
 
 
 def show_result(result: Any, as_json: bool, html: str | None = None, plot: str | None = None) -> None:
-    """A report whose verdict is not "robust" makes the command fail."""
-    from whyserve.cli import concept_display, display, reports, rule_display
+    """A report whose verdict is not "robust", or an audit that flags a column, makes the command fail."""
+    from whyserve.cli import concept_display, display, feedback_display, reports, rule_display
 
     shows: dict[type, Any] = {
         whyserve.RobustnessReport: reports.show_report,
@@ -59,25 +59,28 @@ def show_result(result: Any, as_json: bool, html: str | None = None, plot: str |
         whyserve.ClusterReport: concept_display.show_clusters,
         whyserve.RuleSet: rule_display.show_rules,
         whyserve.Program: rule_display.show_program,
+        whyserve.Revision: feedback_display.show_revision,
+        whyserve.BiasReport: feedback_display.show_bias,
     }
     verdict = getattr(result, "verdict", None)
-    if html and verdict:
+    if html and hasattr(result, "to_html"):
         result.to_html(html)
     if plot and hasattr(result, "plot"):
         result.plot(plot)
     display.show_json(result.to_dict()) if as_json else shows[type(result)](result)
-    sys.exit({"not_robust": 3, "inconclusive": 4}.get(verdict or "", 0))
+    flagged = any(finding.flagged for finding in getattr(result, "findings", ()))
+    sys.exit({"not_robust": 3, "inconclusive": 4}.get(verdict or "", 3 * flagged))
 
 
 def run_job(start: Callable[..., Any], options: dict[str, Any]) -> None:
     """`start` gets the client, and those of a command's options that are the job's own."""
     address, repo, timeout, as_json, detach = map(options.pop, ("address", "repo", "timeout", "as_json", "detach"))
-    plot = options.pop("plot", None)
-    if detach and (repo or plot):
-        raise click.UsageError("--detach needs a server, and leaves --plot to `whyserve jobs wait`")
+    plot, html = options.pop("plot", None), options.pop("html", None)
+    if detach and (repo or plot or html):
+        raise click.UsageError("--detach needs a server, and leaves --plot and --html to `whyserve jobs wait`")
     with open_client(address, repo, timeout) as client:
         result = see_through(start(client, **options), detach, timeout, as_json)
-    show_result(result, as_json, plot=plot)
+    show_result(result, as_json, html, plot)
 
 
 def _show(found: list[Job[Any]], as_json: bool) -> None:

@@ -16,6 +16,7 @@ from whyserve.cli import (
     concepts,
     counterfactuals,
     dialogue,
+    feedback,
     jobs,
     keys,
     loadtest,
@@ -23,6 +24,7 @@ from whyserve.cli import (
     robustness,
     rules,
     serving,
+    studies,
 )
 from whyserve.core.errors import FailedPrecondition, WhyserveError
 
@@ -92,6 +94,9 @@ for command in (
     concepts.concepts,
     rules.rules,
     robustness.robustness,
+    feedback.feedback,
+    feedback.audit,
+    studies.study,
     jobs.jobs,
     loadtest.loadtest,
 ):

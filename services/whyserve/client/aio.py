@@ -15,6 +15,7 @@ from whyserve.client.counterfactuals import CounterfactualSearches
 from whyserve.client.dialogues import Dialogue
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
+from whyserve.client.feedback_methods import FeedbackMethods
 from whyserve.client.jobs import Exchange, Job
 from whyserve.client.remote import CHANNEL_OPTIONS, callables, headers
 from whyserve.client.requests import read_subjects, serialize
@@ -27,7 +28,7 @@ from whyserve.core.status import from_rpc_error, request_id_in
 from whyserve.v1 import attribution_pb2
 
 
-class AsyncClient:
+class AsyncClient(FeedbackMethods):
     """`Client`'s methods as coroutines. Cancelling one stops its work on the server."""
 
     def __init__(self, address: str, timeout: float | None = None, **access: Any) -> None:

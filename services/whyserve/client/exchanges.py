@@ -18,6 +18,7 @@ from whyserve.client.concepts import Concept, ConceptExplanations, ConceptIndex
 from whyserve.client.counterfactuals import CounterfactualSearches, counterfactual_request
 from whyserve.client.dialogues import Dialogue, start_request
 from whyserve.client.explanations import Explanations
+from whyserve.client.feedback import BiasReport, Revision
 from whyserve.client.jobs import Exchange, Job, Line
 from whyserve.client.requests import (
     CardSource,
@@ -41,6 +42,7 @@ from whyserve.v1 import (
     catalog_pb2,
     concepts_pb2,
     dialogue_pb2,
+    feedback_pb2,
     jobs_pb2,
     robustness_pb2,
     surrogate_pb2,
@@ -99,7 +101,7 @@ class Exchanges:
             raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
         return card
 
-    def _build[T](self, model: object, build: Callable[[object, CardSource], T]) -> Exchange[T]:
+    def build[T](self, model: object, build: Callable[[object, CardSource], T]) -> Exchange[T]:
         """A request. If its inputs were read by a version's columns, it asks for that very version."""
         try:
             return build(model, _no_card)
@@ -108,12 +110,12 @@ class Exchanges:
             return build(card.ref, lambda: card)
 
     def predict(self, model: object, inputs: Any, errors: OnErrors) -> Exchange[Predictions]:
-        request = yield from self._build(model, lambda ref, card: predict_request(ref, inputs, card))
+        request = yield from self.build(model, lambda ref, card: predict_request(ref, inputs, card))
         response = yield "Predict", request
         return Predictions((yield from self._card(response.model, response.digest)), response, errors)
 
     def ask(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[attribution_pb2.ExplainRequest]:
-        return self._build(model, lambda ref, card: explain_request(ref, inputs, card, options))
+        return self.build(model, lambda ref, card: explain_request(ref, inputs, card, options))
 
     def read(self, request: Any, response: Any, errors: OnErrors, final: bool = True) -> Exchange[Explanations]:
         card = yield from self._card(response.provenance.model, response.provenance.digest)
@@ -136,12 +138,12 @@ class Exchanges:
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return LayerRanking(card, response, errors)
 
-    def _job(self, name: str, request: Any) -> Exchange[Job[Any]]:
+    def start(self, name: str, request: Any) -> Exchange[Job[Any]]:
         return Job(self._line, (yield name, request).job)
 
     def robustness(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[RobustnessReport]]:
-        request = yield from self._build(model, lambda ref, card: robustness_request(ref, inputs, card, options))
-        return (yield from self._job("AssessRobustness", request))
+        request = yield from self.build(model, lambda ref, card: robustness_request(ref, inputs, card, options))
+        return (yield from self.start("AssessRobustness", request))
 
     def explain_concepts(
         self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
@@ -161,20 +163,20 @@ class Exchanges:
 
     def discover_concepts(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[ConceptIndex]]:
         request = yield from self._for_concepts(model, concept_requests.discover_request, inputs, options)
-        return (yield from self._job("DiscoverConcepts", request))
+        return (yield from self.start("DiscoverConcepts", request))
 
     def teach_concept(self, model: object, name: str, examples: Any, options: dict[str, Any]) -> Exchange[Job[Concept]]:
         request = yield from self._for_concepts(model, concept_requests.teach_request, name, examples, options)
-        return (yield from self._job("TeachConcept", request))
+        return (yield from self.start("TeachConcept", request))
 
     def ablate_concepts(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[AblationReport]]:
         request = yield from self._for_concepts(model, concept_requests.ablate_request, inputs, options)
-        return (yield from self._job("AblateConcepts", request))
+        return (yield from self.start("AblateConcepts", request))
 
     def find_clusters(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[ClusterReport]]:
         build = concept_requests.cluster_request
-        request = yield from self._build(model, lambda ref, card: build(ref, inputs, card, options))
-        return (yield from self._job("FindClusters", request))
+        request = yield from self.build(model, lambda ref, card: build(ref, inputs, card, options))
+        return (yield from self.start("FindClusters", request))
 
     def concepts(self, model: object, layer: str | None) -> Exchange[ConceptIndex]:
         return ConceptIndex(
@@ -193,13 +195,13 @@ class Exchanges:
         return list((yield "ForgetConcepts", request).ids)
 
     def learn_rules(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[Job[RuleSet]]:
-        request = yield from self._build(
+        request = yield from self.build(
             model, lambda ref, card: rule_requests.rules_request(ref, inputs, card, options)
         )
-        return (yield from self._job("LearnRules", request))
+        return (yield from self.start("LearnRules", request))
 
     def learn_program(self, options: dict[str, Any]) -> Exchange[Job[Program]]:
-        return self._job("LearnProgram", rule_requests.program_request(options))
+        return self.start("LearnProgram", rule_requests.program_request(options))
 
     def rules(self, model: object) -> Exchange[RuleSet]:
         return RuleSet((yield "GetRules", surrogate_pb2.GetRulesRequest(model=str(model))).rules)
@@ -210,7 +212,7 @@ class Exchanges:
     def explain_rules(
         self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
     ) -> Exchange[RuleExplanations]:
-        request = yield from self._build(
+        request = yield from self.build(
             model, lambda ref, card: rule_requests.explain_request(ref, inputs, card, options)
         )
         response = yield "ExplainRules", request
@@ -220,19 +222,19 @@ class Exchanges:
     def counterfactuals(
         self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
     ) -> Exchange[CounterfactualSearches]:
-        request = yield from self._build(model, lambda ref, card: counterfactual_request(ref, inputs, card, options))
+        request = yield from self.build(model, lambda ref, card: counterfactual_request(ref, inputs, card, options))
         response = yield "FindCounterfactuals", request
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return CounterfactualSearches(card, request, response, errors)
 
     def cases(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[CaseSearches]:
-        request = yield from self._build(model, lambda ref, card: case_request(ref, inputs, card, options))
+        request = yield from self.build(model, lambda ref, card: case_request(ref, inputs, card, options))
         response = yield "FindCases", request
         card = yield from self._card(response.provenance.model, response.provenance.digest)
         return CaseSearches(card, response, errors)
 
     def dialogue(self, model: object, one_input: Any, register: str) -> Exchange[Dialogue]:
-        request = yield from self._build(model, lambda ref, card: start_request(ref, one_input, card, register))
+        request = yield from self.build(model, lambda ref, card: start_request(ref, one_input, card, register))
         return Dialogue(self._line, (yield "StartDialogue", request).dialogue)
 
     def resume_dialogue(self, dialogue_id: str) -> Exchange[Dialogue]:
@@ -240,7 +242,7 @@ class Exchanges:
         return Dialogue(self._line, response.dialogue)
 
     def job(self, job_id: str) -> Exchange[Job[Any]]:
-        return self._job("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))
+        return self.start("GetJob", jobs_pb2.GetJobRequest(id=str(job_id)))
 
     def jobs(self, state: str | None, limit: int, before: str | None) -> Exchange[list[Job[Any]]]:
         response = yield (
@@ -292,7 +294,7 @@ class Exchanges:
         def replay(at: int) -> Any:
             key = str(uuid.uuid4())
             request = robustness_pb2.ReplayCounterExampleRequest(job_id=job.id, check_index=at, idempotency_key=key)
-            return self._line.run(self._job("ReplayCounterExample", request))
+            return self._line.run(self.start("ReplayCounterExample", request))
 
         if job.result.Unpack(report := robustness_pb2.RobustnessReport()):
             return RobustnessReport(report, job.id, replay)
@@ -308,4 +310,8 @@ class Exchanges:
             return RuleSet(rules)
         if job.result.Unpack(program := surrogate_pb2.Program()):
             return Program(program)
+        if job.result.Unpack(revision := feedback_pb2.Revision()):
+            return Revision(revision)
+        if job.result.Unpack(bias := feedback_pb2.BiasReport()):
+            return BiasReport(bias)
         raise FailedPrecondition("NEWER_FORMAT", f"this client cannot read the result of a {job.kind} job; upgrade it")

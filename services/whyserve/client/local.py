@@ -64,9 +64,6 @@ class _InProcess:
         if name == "Predict":
             asked = prediction(self._repository, request, work)
             return asked.predictions(self._compute(asked, asked.rows, work))
-        if name in ("ExplainRules", "FindCases"):
-            opaque = self._jobs().open_call(name, request)
-            return opaque.respond(self._compute(opaque, opaque.rows, work), engine_version())
         if name == "Explain":
             explanation = ExplainCall(self._repository, request, work)
             check = VerifyCall(explanation) if request.verify else None
@@ -87,6 +84,9 @@ class _InProcess:
             return call.respond(*self._explain(call, work), engine_version())
         if name in catalog.CALLS:
             return catalog.CALLS[name](self._repository, request)
+        if open_call := self._jobs().opaque.get(name):
+            opaque = open_call(request)
+            return opaque.respond(self._compute(opaque, opaque.rows, work), engine_version())
         if name == "ReplayAnswer":
             replay = self._jobs().open_replay(request, work)
             return replay.judge(self._answer(replay.rpc, replay.request, work), engine_version())

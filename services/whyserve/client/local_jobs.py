@@ -11,11 +11,10 @@ from typing import Any
 from whyserve.core.errors import FailedPrecondition, WhyserveError
 from whyserve.core.jobs import OPEN
 from whyserve.core.work import Work
+from whyserve.gateway import composed
 from whyserve.gateway.audit.calls import Replay, list_records, open_replay
-from whyserve.gateway.cases import CaseCall
-from whyserve.gateway.dialogue import calls as dialogue
-from whyserve.gateway.dialogue.topic import Caller
 from whyserve.gateway.jobs import JobCalls, pauses
+from whyserve.gateway.scope import Caller, Scope
 from whyserve.gateway.visits import Visit
 from whyserve.models.loaded import LoadedModels
 from whyserve.serving.jobs import attend, perform
@@ -28,6 +27,7 @@ class LocalJobs:
     def __init__(self, models: LoadedModels, store: str | None) -> None:
         self._models, self._jobs = models, Jobs(Store(models.repository.root, store))
         self.calls = JobCalls(models.repository, self._jobs)
+        self.opaque = composed.opaque_calls(models.repository, self.calls.rules)
         self._turn, self._closing = threading.Lock(), threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         atexit.register(self.close)  # a thread that Python ends inside a model's C++ would abort the program
@@ -35,16 +35,12 @@ class LocalJobs:
     def open_replay(self, request: Any, work: Work) -> Replay:
         return open_replay(self._models.repository, self._jobs.store, Origin(), request, work)
 
-    def open_call(self, name: str, request: Any) -> Any:
-        rules = self.calls.rules
-        return rules.open(request) if name == "ExplainRules" else CaseCall(self._models.repository, rules, request)
-
     def answer(self, name: str, request: Any, work: Work, subjects: Sequence[str], call: Caller) -> Any:
         """`call` makes any other call."""
         store, visit = self._jobs.store, Visit(name, ())
         visit.subject_hashes = list(map(subject_hash, subjects))
-        if name in dialogue.CALLS:
-            return dialogue.CALLS[name](dialogue.DialogueCalls(self._models.repository, store, visit, call), request)
+        if name in composed.COMPOSED:
+            return composed.answer(name, Scope(self._models.repository, store, visit, call), request)
         if name == "Purge":
             raise FailedPrecondition("SERVER_NEEDED", "a purge needs the server, which also has the cache to erase")
         if name == "ListAuditRecords":

@@ -3,9 +3,9 @@
 from base64 import b64encode
 from typing import Any
 
-import jinja2
 import numpy as np
 
+from whyserve.client import pages
 from whyserve.client.robustness import Check, CounterExample, RobustnessReport
 from whyserve.core.checks import CHECKS
 from whyserve.core.columns import format_number
@@ -56,13 +56,11 @@ def _features(example: CounterExample, names: list[str]) -> list[dict[str, Any]]
 
 
 def render(report: RobustnessReport) -> str:
-    loader = jinja2.PackageLoader("whyserve.client", ".")
-    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.globals.update(interval=_interval, histogram=_histogram, features=_features, shares=_shares, zip=zip)
-    pages.filters.update(base64=lambda content: b64encode(content).decode(), cell=_cell)
+    helpers = {"interval": _interval, "histogram": _histogram, "features": _features, "shares": _shares, "zip": zip}
+    filters = {"base64": lambda content: b64encode(content).decode(), "cell": _cell}
     groups = {"Criteria and the probes that decide": True, "Probes that advise": False}
     sections = {
         title: [check for check in report.checks if CHECKS[check.name].decides == decides]
         for title, decides in groups.items()
     }
-    return pages.get_template("report_page.html").render(report=report, sections=sections)
+    return pages.render("report_page.html", filters, report=report, sections=sections, **helpers)

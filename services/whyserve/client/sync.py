@@ -13,6 +13,7 @@ from whyserve.client.counterfactuals import CounterfactualSearches
 from whyserve.client.dialogues import Dialogue
 from whyserve.client.exchanges import Exchanges
 from whyserve.client.explanations import Explanations
+from whyserve.client.feedback_methods import FeedbackMethods
 from whyserve.client.jobs import Exchange, Job
 from whyserve.client.requests import read_subjects
 from whyserve.client.results import LayerRanking, OnErrors, Predictions, Summary, stamped
@@ -33,7 +34,7 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
-class Client:
+class Client(FeedbackMethods):
     """Made by `connect` or `local`. Threads may share it.
 
     `model` is "name:version", or "name" for the promoted version. `inputs` is a DataFrame, an

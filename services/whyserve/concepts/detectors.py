@@ -23,13 +23,18 @@ def regions_of(scores: np.ndarray, peak: float) -> np.ndarray:
     return reaching[patches]
 
 
+def scores_of(detector: pb.Detector, activations: Tensor, size: tuple[int, int]) -> tuple[Tensor, np.ndarray]:
+    """For each of the layer's cells, and for each pixel."""
+    cells = torch.einsum("nchw,c->nhw", activations, activations.new_tensor(list(detector.weights))) + detector.bias
+    return cells, enlarged(cells, size)
+
+
 class Detection:
     """`heatmaps` is Grad-CAM with the concept's weights for a class's, within the concept's regions."""
 
     def __init__(self, detector: pb.Detector, activations: Tensor, size: tuple[int, int]) -> None:
         weights, self._vector = (activations.new_tensor(list(part)) for part in (detector.weights, detector.vector))
-        cells = torch.einsum("nchw,c->nhw", activations, weights) + detector.bias
-        scores = enlarged(cells, size)
+        cells, scores = scores_of(detector, activations, size)
         inside = regions_of(scores, detector.peak)
         self.heatmaps = np.where(inside, scores, np.float32(0))
         # A cell sees past its own pixels, so the regions' neighbours hold some of the concept too.

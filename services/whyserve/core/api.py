@@ -11,6 +11,7 @@ from whyserve.v1 import (
     catalog_pb2,
     concepts_pb2,
     dialogue_pb2,
+    feedback_pb2,
     inference_pb2,
     jobs_pb2,
     robustness_pb2,
@@ -25,6 +26,7 @@ DESCRIPTORS: dict[str, ServiceDescriptor] = {
     "concepts": concepts_pb2.DESCRIPTOR.services_by_name["ConceptService"],
     "surrogate": surrogate_pb2.DESCRIPTOR.services_by_name["SurrogateService"],
     "dialogue": dialogue_pb2.DESCRIPTOR.services_by_name["DialogueService"],
+    "feedback": feedback_pb2.DESCRIPTOR.services_by_name["FeedbackService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
     "audit_log": audit_log_pb2.DESCRIPTOR.services_by_name["AuditLogService"],
 }

@@ -6,7 +6,7 @@ from typing import Literal
 
 from google.protobuf import json_format
 
-from whyserve.core.columns import Column, Frozen, fold, format_number
+from whyserve.core.columns import Column, Frozen, fold, fold_name, format_number
 from whyserve.core.decoding import Decoder
 from whyserve.core.errors import InvalidArgument, choices, quote
 from whyserve.core.pictures import ImageInput
@@ -67,6 +67,7 @@ class ModelCard(Frozen):
     refusals: dict[str, str] = {}  # noqa: RUF012
     layers: tuple[Layer, ...] = ()
     default_layer: str = ""
+    parent: str = ""
 
     @property
     def ref(self) -> str:
@@ -93,6 +94,16 @@ class ModelCard(Frozen):
     def classes(self) -> dict[str, Label]:
         """Each label as the model's own value, under its text."""
         return {label: read_label(label, self.label_type) for label in self.labels}
+
+    def find_feature(self, name: str, field: str) -> int:
+        """Its position, by any of its names or by one of its columns."""
+        places = {self.columns[column].name: at for at, one in enumerate(self.features) for column in one.columns}
+        places |= {own: at for at, one in enumerate(self.features) for own in (one.display_name, one.name)}
+        found = [at for own, at in places.items() if fold_name(own) == fold_name(name)]
+        if not found:
+            problem = f"{field}: there is no feature {quote(name)}; {choices(name, list(places))}"
+            raise InvalidArgument("MISSING_COLUMN", problem, field)
+        return places.get(name, found[0])
 
     def short_label(self, label: str) -> str:
         """An image class such as "tabby, tabby cat" by its first name, if that is enough to find it."""

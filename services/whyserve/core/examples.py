@@ -9,6 +9,8 @@ from google.protobuf.descriptor import Descriptor
 
 _SHOWING = {
     "whyserve.v1.Concept": ("examples",),
+    "whyserve.v1.Feedback": ("inputs",),
+    "whyserve.v1.StudyCase": ("inputs",),
     "whyserve.v1.Cluster": ("picture",),
     "whyserve.v1.RuleCluster": ("description", "picture"),
 }

@@ -61,6 +61,27 @@ def pack_file(path: str | Path, columns: Sequence[Column], table: pb.Table, raw:
     return content.pack(content.names or names, columns, table)
 
 
+def pack_whole_file(path: str | Path, columns: Sequence[Column], more: Sequence[str], table: pb.Table) -> None:
+    """With `more` columns than a model's or, if no `columns` are known, with all. Their cells tell their kinds."""
+    content = read_file(path, [*(column.name for column in columns), *more])
+    if not isinstance(content, Sheet):
+        return pack_table(content, table, lambda: [column.name for column in columns])
+    if content.names is None:
+        raise unreadable(path, f"has no header row; add one that names {listing(more)} and the other columns")
+    taken = set(find_names([column.name for column in columns if column.kind != "unused"], content.names))
+    wanted = set(find_names(more, content.names) if columns else range(len(content.names))) - taken
+    others = [
+        Column(name=name, kind="number" if _holds_numbers(cells) else "text")
+        for at, (name, cells) in enumerate(zip(content.names, content.cells, strict=True))
+        if at in wanted and name
+    ]
+    return content.pack(content.names, [*(column for column in columns if column.kind != "unused"), *others], table)
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    return all(looks_numeric(cell) or fold(cell) in MISSING_WORDS for cell in set(cells))
+
+
 def read_file(path: str | Path, expected: Sequence[str], raw: bytes | None = None) -> Any:
     """A `Sheet`, or what a JSON or Parquet file holds. `expected` names help to find the header."""
     raw = read_bytes(path) if raw is None else raw

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from whyserve.core.columns import format_number
-from whyserve.core.errors import InvalidArgument, quote
-from whyserve.core.tensors import pack
+from whyserve.core.columns import MISSING_WORDS, Column, find_names, fold, format_number
+from whyserve.core.errors import InvalidArgument, choices, quote
+from whyserve.core.tensors import pack, unpack
 from whyserve.v1 import common_pb2 as pb
 
 _FEW_ROWS = 64  # up to here, one object array is quicker than a frame's columns one by one
@@ -117,3 +117,33 @@ def _as_text(cell: object) -> str | None:
     if _is_missing(cell):
         return None
     return format_number(float(cell)) if isinstance(cell, float) else str(cell)
+
+
+def unpack_table(table: pb.Table) -> dict[str, list[Any]]:
+    """Its columns that have names."""
+    matrix = (
+        unpack(table.matrix, ("rows", "columns"), "inputs.table.matrix") if table.matrix_columns else np.zeros((0, 0))
+    )
+    columns: dict[str, list[Any]] = dict(zip(table.matrix_columns, matrix.T.tolist(), strict=False))
+    for column in table.columns:
+        texts = dict(enumerate(column.texts))
+        columns[column.name] = list(column.numbers) or list(map(texts.get, column.codes)) or list(column.texts)
+    return columns
+
+
+def take_column(table: pb.Table, name: str, field: str) -> tuple[str, list[Any]]:
+    """One that no model takes, such as that of the labels: its own name, and its cells."""
+    names = list(columns := unpack_table(table))
+    if (at := find_names([name], names)[0]) is None:
+        raise InvalidArgument(
+            "MISSING_COLUMN", f"{field}: the data has no column {quote(name)}; {choices(name, names)}", field
+        )
+    return names[at], columns[names[at]]
+
+
+def column_of(name: str, cells: Sequence[Any]) -> Column:
+    """What the cells alone say of their column."""
+    if not any(isinstance(cell, str) for cell in cells):
+        return Column(name=name, accepts_missing=bool(np.isnan(np.array(cells, float)).any()))
+    texts = {cell for cell in set(cells) if cell is not None and fold(cell) not in MISSING_WORDS}
+    return Column(name=name, kind="text", categories=tuple(sorted(texts)), accepts_missing=len(texts) < len(set(cells)))

@@ -12,15 +12,17 @@ from whyserve.core.columns import Frozen
 from whyserve.core.methods import LAYER_RANKING, METHODS
 from whyserve.core.params import GIVEN
 
-Service = Literal["inference", "attribution", "robustness", "surrogate", "concepts", "dialogue"]
+Service = Literal["inference", "attribution", "robustness", "surrogate", "concepts", "dialogue", "feedback"]
 SERVICES: tuple[Service, ...] = ("inference", "attribution", "robustness", "surrogate")
 """Those that take tables. Each has a second application for images and texts."""
 CONCEPTS: Service = "concepts"
 """It takes only images."""
 DIALOGUE: Service = "dialogue"
-"""It has a second application too. Neither starts before its first call."""
+FEEDBACK: Service = "feedback"
+ON_DEMAND = DIALOGUE, FEEDBACK
+"""They have second applications too. None starts before its first call."""
 CASES = "cases"
-"""The method of its calls for examples."""
+"""The method of the dialogue service's calls for examples."""
 EAGER: tuple[Service, ...] = ("inference", "attribution")
 """The services that load models, and start replicas for images and texts, before the first call."""
 JOBS = "jobs"
@@ -80,7 +82,7 @@ class Task(Frozen):
     @property
     def opaque(self) -> bool:
         """Whether its one row and its one record are the bytes of messages."""
-        return self.service == "surrogate" or self.method == CASES
+        return self.service in ("surrogate", FEEDBACK) or self.method == CASES
 
     @property
     def brings_baseline(self) -> bool:

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from whyserve.attribution.service import answer as attribute
+from whyserve.attribution.service import usual_values
 from whyserve.core import limits
 from whyserve.core.cases import NO, YES
 from whyserve.core.logic import Clause
-from whyserve.core.methods import choose
 from whyserve.core.rule_text import Words
 from whyserve.core.rules import HEAD, unpack_clause
-from whyserve.core.task import Layout, Task
 from whyserve.core.work import Work, spans
 from whyserve.dialogue.distances import Space
 from whyserve.internal.v1.case_question_pb2 import CaseQuestion
@@ -133,12 +131,7 @@ class Gallery:
         return self.decide(scores) == label, sign * self.score_of(scores, label)
 
     def attributions(self, target: int, rows: np.ndarray) -> np.ndarray:
-        """By the model's default method."""
-        card, output = self.card, self.card.outputs[0].name
-        method, params = choose(card, "", {}, output)
-        task = Task.of(card, "attribution", method=method.name, params=params.dump(card), output=output, target=target)
-        records = next(attribute(self.model, task, rows, self.work, False))[0]
-        return np.nan_to_num(records[:, Layout.of(card, method.name).plane(0)], posinf=0, neginf=0)
+        return usual_values(self.model, rows, target, self.work)
 
     @cached_property
     def rules(self) -> surrogate_pb2.RuleSet:

@@ -1,6 +1,5 @@
 """The call for reference examples. Like a proof, it travels as bytes."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -49,8 +48,7 @@ class CaseCall(Call):
         elif asked.by == "concepts":
             question.concepts.extend(learned.vocabulary(card))
         elif card.image and asked.kind in MISSES:
-            with contextlib.suppress(FailedPrecondition, InvalidArgument):  # they would say what tells the two apart
-                question.concepts.extend(learned.vocabulary(card))
+            question.concepts.extend(learned.any_vocabulary(card))  # to say what tells the two apart
         row = np.frombuffer(question.SerializeToString(), np.uint8)[None]
         super().__init__(card, Task.of(card, DIALOGUE, method=CASES), Decoded(row, {}), 0)
 

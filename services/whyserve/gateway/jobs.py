@@ -13,11 +13,12 @@ from whyserve.core.work import Work
 from whyserve.gateway import concept_jobs
 from whyserve.gateway.assessments import prepare
 from whyserve.gateway.concepts import ConceptCalls
+from whyserve.gateway.feedback import jobs as feedback_jobs
 from whyserve.gateway.rules import RuleCalls, prepare_program
 from whyserve.internal.v1.assessment_pb2 import Assessment
 from whyserve.models.repository import Repository
 from whyserve.store.jobs import Jobs
-from whyserve.v1 import concepts_pb2, robustness_pb2, surrogate_pb2
+from whyserve.v1 import concepts_pb2, feedback_pb2, robustness_pb2, surrogate_pb2
 from whyserve.v1 import jobs_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,13 @@ class JobCalls:
             "FindClusters": partial(self._study, "cluster", concepts_pb2.FindClustersResponse),
             "LearnRules": self._learn_rules,
             "LearnProgram": self._learn_program,
+            "ApplyFeedback": partial(
+                self._feed_back, "feedback", feedback_jobs.to_apply, feedback_pb2.ApplyFeedbackResponse
+            ),
+            "InjectKnowledge": partial(
+                self._feed_back, "knowledge", feedback_jobs.to_inject, feedback_pb2.InjectKnowledgeResponse
+            ),
+            "AuditBias": partial(self._feed_back, "audit", feedback_jobs.to_audit, feedback_pb2.AuditBiasResponse),
         }
         self.following: dict[str, Callable[[Any], Any]] = {
             "ListJobs": self._list,
@@ -61,6 +69,13 @@ class JobCalls:
     def _study(self, kind: str, response: Any, request: Any, work: Work) -> Any:
         job = self._jobs.submit(kind, request, lambda: concept_jobs.prepare(self.concepts, kind, request, work))
         return response(job=job)
+
+    def _feed_back(self, kind: str, check: Callable[..., Any], response: Any, request: Any, work: Work) -> Any:
+        def prepare() -> tuple[str, Any]:
+            job = check(self._repository, self._jobs, request, work)
+            return getattr(job, job.WhichOneof("request")).model, job
+
+        return response(job=self._jobs.submit(kind, request, prepare))
 
     def _learn_rules(self, request: surrogate_pb2.LearnRulesRequest, work: Work) -> Any:
         return surrogate_pb2.LearnRulesResponse(

@@ -1,5 +1,6 @@
 """The calls that learn, give and forget rules."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -50,7 +51,7 @@ def _vocabulary(card: ModelCard, known: list[concepts_pb2.Concept], wanted: Any)
     return chosen
 
 
-def _stripped(concepts: list[concepts_pb2.Concept]) -> list[concepts_pb2.Concept]:
+def stripped(concepts: list[concepts_pb2.Concept]) -> list[concepts_pb2.Concept]:
     for concept in concepts:
         for detail in ("classes", "examples", "teaching", "tcav"):
             concept.ClearField(detail)
@@ -84,7 +85,13 @@ class RuleCalls:
 
     def vocabulary(self, card: ModelCard) -> list[concepts_pb2.Concept]:
         """The concepts that rules would speak of, with no more than it takes to find them."""
-        return _stripped(_vocabulary(card, self._concepts(card, True), ()))
+        return stripped(_vocabulary(card, self._concepts(card, True), ()))
+
+    def any_vocabulary(self, card: ModelCard) -> list[concepts_pb2.Concept]:
+        """The same, or none."""
+        with contextlib.suppress(FailedPrecondition, InvalidArgument):
+            return self.vocabulary(card) if card.image else []
+        return []
 
     def _get(self, request: pb.GetRulesRequest) -> pb.GetRulesResponse:
         card = self._repository.open(request.model).card
@@ -120,7 +127,7 @@ class RuleCalls:
         if card.image:
             job.known.extend(self._concepts(card, True))
             job.chosen.extend(_vocabulary(card, list(job.known), request.concepts))
-            _stripped([*job.known, *job.chosen])
+            stripped([*job.known, *job.chosen])
         count = count_examples(version, request.data, work)
         for field in ("sequences", "labels"):
             require_one_each(getattr(request, field), count, field)

@@ -16,7 +16,7 @@ from whyserve.core import heap, limits, tracing
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, NotFound
 from whyserve.core.methods import switched_off
-from whyserve.core.task import CONCEPTS, DIALOGUE, EAGER, JOBS, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, EAGER, JOBS, ON_DEMAND, SERVICES, Service, application
 from whyserve.gateway.access.guard import Guard
 from whyserve.gateway.access.rates import Rates
 from whyserve.gateway.access.tls import Tls
@@ -127,13 +127,13 @@ class Gateway:
         while True:
             up: dict[str, bool] = {service: await self._is_up(service) for service in SERVICES}
             # Asking their own applications would start a replica, which only a real call should.
-            up |= dict.fromkeys((CONCEPTS, DIALOGUE), up["attribution"])
+            up |= dict.fromkeys((CONCEPTS, *ON_DEMAND), up["attribution"])
             await self._report(up | {JOBS: await self._backend.is_up(JOBS)})
             await asyncio.sleep(1.0 if self._ready.is_set() else 0.1)
 
     @contextlib.asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
-        await self._report(dict.fromkeys((*SERVICES, CONCEPTS, DIALOGUE, JOBS), False))
+        await self._report(dict.fromkeys((*SERVICES, CONCEPTS, *ON_DEMAND, JOBS), False))
         await self._grpc.start()
         self._services.housekeeping.start()
         watcher, listener = asyncio.create_task(self._watch()), asyncio.create_task(self._http.serve([self._socket]))

@@ -14,23 +14,22 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.task import JOBS
 from whyserve.core.work import THREADS, Work
-from whyserve.gateway import catalog
+from whyserve.gateway import catalog, composed
 from whyserve.gateway.access.callers import question_of
 from whyserve.gateway.audit.calls import list_records, open_replay
 from whyserve.gateway.audit.housekeeping import Housekeeping
 from whyserve.gateway.audit.trail import Trail
+from whyserve.gateway.bridge import on_a_thread
 from whyserve.gateway.calls import Call, ExplainCall, StreamCall
-from whyserve.gateway.cases import CaseCall
 from whyserve.gateway.concepts import ConceptCall
 from whyserve.gateway.counterfactuals import CounterfactualCall
-from whyserve.gateway.dialogue import calls as dialogue
-from whyserve.gateway.dialogue.bridge import on_a_thread
 from whyserve.gateway.dispatch import Dispatcher
 from whyserve.gateway.jobs import JobCalls, pauses
 from whyserve.gateway.metrics import Metrics
 from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.proofs import prediction
 from whyserve.gateway.repeats import Repeats
+from whyserve.gateway.scope import Scope
 from whyserve.gateway.summaries import RankingCall, SummaryCall
 from whyserve.gateway.verification import VerifyCall
 from whyserve.gateway.visits import Visit
@@ -148,9 +147,9 @@ class Services:
         self._time(call, hits if call.use_cache else None, started)
         return response
 
-    async def _converse(self, name: str, request: Any, visit: Visit) -> Any:
+    async def _compose(self, name: str, request: Any, visit: Visit) -> Any:
         def turn(call: Any) -> Any:
-            return dialogue.CALLS[name](dialogue.DialogueCalls(self._repository, self._store, visit, call), request)
+            return composed.answer(name, Scope(self._repository, self._store, visit, call), request)
 
         with self._dispatcher.queue("turns", request.ByteSize()):
             return await on_a_thread(self._turn_threads, turn, lambda rpc, asked: self.calls[rpc](asked, visit))
@@ -241,14 +240,14 @@ class Services:
         calls: dict[str, Any] = {name: partial(self._ask_catalog, name) for name in catalog.CALLS}
         calls |= {name: partial(self._start_job, name) for name in self._shelves.starting}
         calls |= {name: partial(self._follow_job, name) for name in self._shelves.following}
-        calls |= {name: partial(self._converse, name) for name in dialogue.CALLS}
+        calls |= {name: partial(self._compose, name) for name in composed.COMPOSED}
+        opaque = composed.opaque_calls(self._repository, self._shelves.rules)
+        calls |= {name: partial(self._as_bytes, open_call) for name, open_call in opaque.items()}
         return calls | {
             "GetJob": self._get_job,
             "Predict": self._predict,
             "Explain": self._explain,
             "ExplainConcepts": self._explain_concepts,
-            "ExplainRules": partial(self._as_bytes, self._shelves.rules.open),
-            "FindCases": partial(self._as_bytes, partial(CaseCall, self._repository, self._shelves.rules)),
             "FindCounterfactuals": partial(self._through_cache, CounterfactualCall),
             "StreamExplain": self._stream,
             "Summarize": partial(self._sum_up, SummaryCall),

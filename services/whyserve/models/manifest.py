@@ -69,6 +69,16 @@ class NetworkFacts(Frozen):
     """The gradient methods that cannot treat it, each with the reason."""
 
 
+class Lineage(Frozen):
+    """Of a version that whyserve trained."""
+
+    kind: Literal["feedback", "knowledge"]
+    parent: str | None = None
+    base: str | None = None
+    """The version whose weights the training under feedback began with."""
+    feedback: tuple[str, ...] = ()
+
+
 class Manifest(Frozen):
     format_version: int = FORMAT_VERSION
     source: str
@@ -87,6 +97,7 @@ class Manifest(Frozen):
     text: TextInput | None = None
     network: NetworkFacts | None = None
     remote: RemoteSettings | None = None
+    lineage: Lineage | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """Each file's SHA-256."""
 
@@ -95,7 +106,7 @@ class Manifest(Frozen):
 
     def dump(self) -> bytes:
         """The file's content. Its last line is the digest of all that stands above."""
-        absent = {name for name in ("image", "text", "network", "remote") if getattr(self, name) is None}
+        absent = {name for name in ("image", "text", "network", "remote", "lineage") if getattr(self, name) is None}
         fields = self.model_dump(mode="json", exclude=absent) | {"format_version": FORMAT_VERSION}
         fields["columns"] = [
             {
@@ -145,6 +156,7 @@ class Manifest(Frozen):
             | network.obstacles,
             layers=network.layers,
             default_layer=network.default_layer,
+            parent=(self.lineage and self.lineage.parent) or "",
         )
         return card.model_copy(update={"methods": supported(card)})
 

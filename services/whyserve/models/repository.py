@@ -195,6 +195,11 @@ class Repository:
         manifest = Manifest.model_validate(fields)
         return Version(folder, manifest, manifest.card(name, number, digest), self._bucket)
 
+    def require_writable(self) -> None:
+        """Ahead of long work whose result is a version."""
+        if self.root.exists() and not os.access(self.root, os.W_OK):
+            raise FailedPrecondition("CANNOT_WRITE", "the repository is read-only here, so it can take no new version")
+
     def store(self, name: str, manifest: Manifest, files: Mapping[str, bytes]) -> ModelCard:
         """Adds the next version, whole or not at all."""
         require_name(name)

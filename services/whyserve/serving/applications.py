@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from whyserve.core import defaults, limits
-from whyserve.core.task import CONCEPTS, DIALOGUE, EAGER, JOBS, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, EAGER, JOBS, ON_DEMAND, SERVICES, Service, application
 from whyserve.serving import launcher
 
 SERVICERS = ["whyserve.serving.ingress.add_servicer"]
@@ -23,7 +23,7 @@ _COMMON = {
         "encoding": "JSON" if os.environ.get(defaults.LOG_FORMAT_VARIABLE) == "json" else "TEXT",
     },
 }
-_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate", DIALOGUE)
+_GPU_CLAIMS: tuple[Service, ...] = ("attribution", "inference", "robustness", CONCEPTS, "surrogate", *ON_DEMAND)
 
 
 class ServiceArguments(BaseModel, extra="forbid"):
@@ -122,7 +122,7 @@ def plan(
             ServiceArguments(service=service, repo=repo, min_replicas=min_replicas, max_replicas=max_replicas)
             for service in SERVICES
         ),
-        ServiceArguments(service=DIALOGUE, repo=repo, min_replicas=0, max_replicas=max_replicas),
+        *(ServiceArguments(service=one, repo=repo, min_replicas=0, max_replicas=max_replicas) for one in ON_DEMAND),
         JobArguments(repo=repo, slots=job_slots, gpu_share=job_share),
         *(
             ServiceArguments(
@@ -159,7 +159,7 @@ def main() -> None:
     options = json.loads(sys.argv[1])
     port, gpus = options.pop("port"), options.pop("gpus")
     # Ray's CPUs are only a count of places here: one for every replica and job that may run.
-    places = (len(SERVICES) + 1 + len(_GPU_CLAIMS)) * options["max_replicas"] + options["job_slots"]
+    places = (len(SERVICES) + len(ON_DEMAND) + len(_GPU_CLAIMS)) * options["max_replicas"] + options["job_slots"]
     with launcher.serve_on_ray(places, port, SERVICERS, gpus) as serve:
         import ray
 

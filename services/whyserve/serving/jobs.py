@@ -26,6 +26,7 @@ _ENGINES = {
     **dict.fromkeys(("robustness", "replay"), "robustness.job"),
     **dict.fromkeys(("discover", "teach", "ablate", "cluster"), "concepts.job"),
     **dict.fromkeys(("rules", "program"), "surrogate.job"),
+    **dict.fromkeys(("feedback", "knowledge", "audit"), "feedback.job"),
 }
 _KEEPERS: dict[str, tuple[Any, Any]] = {
     "discover": (Concepts, Concepts.keep_discovered),

@@ -1,10 +1,7 @@
 """Dialogues in the store, so that any gateway can go on with one."""
 
 import contextlib
-import hashlib
-import re
 import time
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +10,9 @@ import sqlalchemy as sa
 from whyserve.core import limits
 from whyserve.core.errors import NotFound, quote
 from whyserve.store.database import Store
-from whyserve.store.origin import Origin, note_subjects
+from whyserve.store.origin import Origin, has_id, hashed_key, new_id, note_subjects
 from whyserve.store.tables import dialogues, subjects, turns
 from whyserve.v1 import dialogue_pb2 as pb
-
-
-def _hashed(key: str) -> str | None:
-    limits.require_at_most(len(key), 128, "characters", "shorten it", "idempotency_key")
-    return hashlib.sha256(key.encode()).hexdigest() if key else None
 
 
 def _unknown(dialogue_id: str) -> NotFound:
@@ -48,22 +40,23 @@ class Dialogues:
         self._store, self._origin = store, origin
 
     def _own(self, dialogue_id: str) -> sa.ColumnElement[bool]:
-        if not re.fullmatch("[0-9a-f]{32}", dialogue_id):
-            return sa.false()
-        return (dialogues.c.id == dialogue_id) & self._origin.sees(dialogues)
+        return has_id(dialogues, dialogue_id) & self._origin.sees(dialogues)
 
     def _insert(self, connection: sa.Connection, table: sa.Table, **values: Any) -> None:
         connection.execute(table.insert().values(request_id=self._origin.request_id, received=time.time(), **values))
         note_subjects(connection, [(self._origin, time.time())])
 
     def _insert_turn(self, connection: sa.Connection, dialogue_id: str, turn: pb.Turn, key: str | None) -> None:
-        row = {"number": turn.number, "answered": turn.answered, "turn": turn.SerializeToString()}
+        row = {
+            "number": turn.number,
+            "answered": turn.answered and not turn.feedback_id,
+            "turn": turn.SerializeToString(),
+        }
         self._insert(connection, turns, dialogue=dialogue_id, idempotency_key=key, **row)
 
     def start(self, request: pb.StartDialogueRequest, model: str, digest: str, first: pb.Turn) -> str:
         """Its id."""
-        asked = self._origin.caller.encode() + b"\0" + request.SerializeToString(deterministic=True)
-        new = hashlib.sha256(asked).hexdigest()[:32] if _hashed(request.idempotency_key) else uuid.uuid4().hex
+        new = new_id(self._origin, request)
         row = {"id": new, "model": model, "digest": digest, "inputs": request.inputs.SerializeToString()}
         with contextlib.suppress(sa.exc.IntegrityError), self._store.transaction() as connection:  # a repeat
             self._insert(connection, dialogues, caller=self._origin.caller, **row)
@@ -94,11 +87,11 @@ class Dialogues:
         raise _unknown(row.id)
 
     def repeated(self, row: Any, key: str) -> pb.Turn | None:
-        return next(iter(self._turns(row, turns.c.idempotency_key == _hashed(key), 1)), None) if key else None
+        return next(iter(self._turns(row, turns.c.idempotency_key == hashed_key(key), 1)), None) if key else None
 
     def add(self, row: Any, turn: pb.Turn, key: str) -> pb.Turn:
         """Numbers it. If a turn with that key came meanwhile, that one stands."""
-        own, hashed = turns.c.dialogue == row.id, _hashed(key)
+        own, hashed = turns.c.dialogue == row.id, hashed_key(key)
         with self._store.transaction() as connection:
             if not _locked(connection, dialogues.c.id == row.id):
                 raise _unknown(row.id)

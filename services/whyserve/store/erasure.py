@@ -14,7 +14,19 @@ from whyserve.core.examples import withhold_examples
 from whyserve.store.database import Store
 from whyserve.store.dialogues import erase_dialogues
 from whyserve.store.origin import about
-from whyserve.store.tables import audit_log, concepts, dialogues, job_contents, jobs, purges, rules, subjects, turns
+from whyserve.store.tables import (
+    audit_log,
+    concepts,
+    dialogues,
+    feedback,
+    job_contents,
+    jobs,
+    purges,
+    reviews,
+    rules,
+    subjects,
+    turns,
+)
 from whyserve.v1.audit_log_pb2 import PurgeResponse
 from whyserve.v1.concepts_pb2 import Concept
 from whyserve.v1.surrogate_pb2 import RuleSet
@@ -68,6 +80,9 @@ def _erase(store: Store, chosen: Choice, uncache: Callable[[bytes], None] | None
     erased.dialogues = erase_dialogues(store, dialogues.c.id.in_(sa.select(turns.c.dialogue).where(chosen(turns))))
     erased.records = _erase_records(store, chosen, uncache)
     with store.transaction() as connection:
+        erased.feedback = sum(
+            connection.execute(one.delete().where(chosen(one))).rowcount for one in (feedback, reviews)
+        )
         connection.execute(subjects.delete().where(chosen(subjects)))
     return erased
 

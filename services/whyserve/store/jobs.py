@@ -72,10 +72,10 @@ class Jobs:
     """Those that the caller of `origin` may see."""
 
     def __init__(self, store: Store, origin: Origin | None = None) -> None:
-        self.store, self._origin = store, origin or Origin()
+        self.store, self.origin = store, origin or Origin()
 
     def _rows(self, query: sa.Select[Any]) -> Sequence[Any]:
-        return self.store.rows(query.where(self._origin.sees(jobs)))
+        return self.store.rows(query.where(self.origin.sees(jobs)))
 
     def _write(self, change: sa.Update) -> bool:
         with self.store.transaction() as connection:
@@ -94,7 +94,7 @@ class Jobs:
         another, `copy_of`, is erased with that one.
         """
         limits.require_at_most(len(asked.idempotency_key), 128, "characters", "shorten it", "idempotency_key")
-        origin = self._origin
+        origin = self.origin
         own_key = f"{origin.caller}\0" * bool(origin.caller) + asked.idempotency_key
         key = hashlib.sha256(own_key.encode()).hexdigest() if asked.idempotency_key else None
         fingerprint = hashlib.sha256(kind.encode() + asked.SerializeToString(deterministic=True)).hexdigest()

@@ -128,3 +128,39 @@ turns = Table(
     Column("request_id", String(64), nullable=False, index=True),
     Column("received", Double, nullable=False, index=True),
 )
+
+# `name` is a model's, and `content` a Feedback message. `received` is null unless that holds a caller's input.
+feedback = Table(
+    "feedback",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("name", String(80), nullable=False, index=True),
+    Column("caller", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("withdrawn", Boolean, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Column("request_id", String(64)),
+    Column("received", Double),
+)
+
+studies = Table(
+    "studies",
+    METADATA,
+    Column("id", String(32), primary_key=True),
+    Column("name", String(80), nullable=False, index=True),
+    Column("caller", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# `reviewer` is a hash of the caller and its code, and `content` a ReviewRecord.
+reviews = Table(
+    "reviews",
+    METADATA,
+    Column("study", String(32), ForeignKey("studies.id"), primary_key=True),
+    Column("reviewer", String(64), primary_key=True),
+    Column("arm", String(32), nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Column("request_id", String(64)),
+    Column("received", Double),
+)

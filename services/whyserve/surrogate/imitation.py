@@ -23,11 +23,11 @@ _EFFORT = 0.25  # of a lone program's, since it is spent on each class of each r
 _FEWEST = 3  # inputs of a class, for it to get rules
 
 
-def split(count: int, settings: SurrogateSettings, seed: int) -> np.ndarray:
+def split(count: int, held_out: float, seed: int) -> np.ndarray:
     """Which inputs may be learned from."""
     if count < FEWEST_INPUTS:
-        raise InvalidArgument("TOO_FEW_EXAMPLES", f"inputs: rules need {FEWEST_INPUTS} or more; got {count}", "inputs")
-    return np.random.default_rng(seed).permutation(count) >= round(count * settings.held_out)
+        raise InvalidArgument("TOO_FEW_EXAMPLES", f"inputs: it takes {FEWEST_INPUTS} or more; got {count}", "inputs")
+    return np.random.default_rng(seed).permutation(count) >= round(count * held_out)
 
 
 @dataclass

@@ -44,10 +44,12 @@ def _labels(
     return labels
 
 
-def _of_table(study: Study, data: Data, job: RuleJob, settings: SurrogateSettings, result: pb.RuleSet) -> None:
-    model, seen = study.model, split(data.count, settings, job.rules.seed)
+def _of_table(
+    study: Study, data: Data, job: RuleJob, settings: SurrogateSettings, result: pb.RuleSet, given: np.ndarray | None
+) -> None:
+    model, seen = study.model, split(data.count, settings.held_out, job.rules.seed)
     rows = data.rows(np.arange(data.count))
-    labels = _labels(model, model.link.scores(model.run(rows, study.work)), settings.cut, result)
+    labels = _labels(model, model.link.scores(model.run(rows, study.work)), settings.cut, result, given)
     imitation = Imitation(study, job.rules, settings, cases := Rows(model.card, rows), labels, seen, result)
     count = len(imitation.run().clauses)
     study.begin("growing a tree", 1)
@@ -56,11 +58,13 @@ def _of_table(study: Study, data: Data, job: RuleJob, settings: SurrogateSetting
         result.tree_fidelity += np.nan_to_num(leaf.coverage * leaf.precision)
 
 
-def _of_images(study: Study, data: Data, job: RuleJob, settings: SurrogateSettings, result: pb.RuleSet) -> None:
+def _of_images(
+    study: Study, data: Data, job: RuleJob, settings: SurrogateSettings, result: pb.RuleSet, given: np.ndarray | None
+) -> None:
     request, card = job.rules, study.card
     assert card.image is not None
     groups = by_sequence(request.sequences) or [[at] for at in range(data.count)]
-    seen, result.sequences = split(len(groups), settings, request.seed), bool(request.sequences)
+    seen, result.sequences = split(len(groups), settings.held_out, request.seed), bool(request.sequences)
 
     def pictures(among: np.ndarray, most: int) -> np.ndarray:
         positions = np.concatenate([groups[at] for at in np.flatnonzero(among)])
@@ -77,22 +81,24 @@ def _of_images(study: Study, data: Data, job: RuleJob, settings: SurrogateSettin
     eyes = sightings.Eyes(terms, card.image.shape[1:], False)
     scenes = [scene for batch in data.passes(eyes.step, eyes.layers) for scene in batch]
     scenes = [sightings.as_sequence([scenes[at] for at in own]) for own in groups] if result.sequences else scenes
-    given = np.array([card.labels.index(request.labels[own[0]]) for own in groups]) if request.labels else None
+    of_the_model = given is None
+    given = np.array([card.labels.index(request.labels[own[0]]) for own in groups]) if request.labels else given
     labels = _labels(study.model, np.array([scene.scores for scene in scenes]), settings.cut, result, given)
     rules = Imitation(
         study, request, settings, Scenes(scenes, terms, study.work, portray=portray), labels, seen, result
     ).run()
     result.terms.extend(terms)
     used = [concept for term in terms if may_use(rules.clauses, term) for concept in term.concepts]
-    if used and {"lrp", "gradcam"} & {*supported(card)}:
+    if used and of_the_model and {"lrp", "gradcam"} & {*supported(card)}:
         asked = concepts_pb2.AblateConceptsRequest(seed=request.seed, settings={"draws": _DRAWS})
         result.ablation.CopyFrom(ablate(study, data.only(pictures(~seen, _ABLATED)), asked, used, job.known))
 
 
-def learn_rules(model: Model, job: RuleJob, work: Work, tell: Tell) -> pb.RuleSet:
+def learn_rules(model: Model, job: RuleJob, work: Work, tell: Tell, labels: np.ndarray | None = None) -> pb.RuleSet:
+    """`labels` are imitated in place of the model's."""
     card, settings = model.card, SurrogateSettings.parse(MessageToDict(job.rules.settings))
     result = pb.RuleSet(model=card.ref, digest=card.digest, label_type=card.label_type)
     with Study(model, work, tell) as study:
         study.begin("reading the inputs", 0.1)
-        (_of_images if card.image else _of_table)(study, Data(study, job.rules.data), job, settings, result)
+        (_of_images if card.image else _of_table)(study, Data(study, job.rules.data), job, settings, result, labels)
     return render(card, result, {concept.id: concept.name for concept in job.known})

@@ -105,13 +105,15 @@ class PurgeRequest(_message.Message):
     def __init__(self, request_id: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class PurgeResponse(_message.Message):
-    __slots__ = ("records", "jobs", "examples", "dialogues")
+    __slots__ = ("records", "jobs", "examples", "dialogues", "feedback")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     DIALOGUES_FIELD_NUMBER: _ClassVar[int]
+    FEEDBACK_FIELD_NUMBER: _ClassVar[int]
     records: int
     jobs: int
     examples: int
     dialogues: int
-    def __init__(self, records: _Optional[int] = ..., jobs: _Optional[int] = ..., examples: _Optional[int] = ..., dialogues: _Optional[int] = ...) -> None: ...
+    feedback: int
+    def __init__(self, records: _Optional[int] = ..., jobs: _Optional[int] = ..., examples: _Optional[int] = ..., dialogues: _Optional[int] = ..., feedback: _Optional[int] = ...) -> None: ...

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19whyserve/v1/catalog.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x13\n\x11ListModelsRequest\"=\n\x12ListModelsResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.whyserve.v1.ModelEntry\">\n\nModelEntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08versions\x18\x02 \x03(\x05\x12\x10\n\x08promoted\x18\x03 \x01(\x05\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"8\n\x10GetModelResponse\x12$\n\x04\x63\x61rd\x18\x01 \x01(\x0b\x32\x16.whyserve.v1.ModelCard\"\xd7\x05\n\tModelCard\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0e\n\x06\x66\x61mily\x18\x05 \x01(\t\x12\x0c\n\x04task\x18\x06 \x01(\t\x12(\n\x07\x63olumns\x18\x07 \x03(\x0b\x32\x17.whyserve.v1.ColumnSpec\x12&\n\x08\x66\x65\x61tures\x18\x08 \x03(\x0b\x32\x14.whyserve.v1.Feature\x12\x0e\n\x06labels\x18\t \x03(\t\x12\x12\n\nlabel_type\x18\n \x01(\t\x12$\n\x07outputs\x18\x0b \x03(\x0b\x32\x13.whyserve.v1.Output\x12\x16\n\tthreshold\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0epositive_class\x18\r \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07\x61\x64verse\x18\x0e \x01(\tH\x02\x88\x01\x01\x12\x17\n\x0f\x62\x61\x63kground_rows\x18\x0f \x01(\x05\x12\x16\n\x0ereference_rows\x18\x10 \x01(\x05\x12\x13\n\x0b\x65xact_trees\x18\x11 \x01(\x08\x12\x10\n\x08modality\x18\x12 \x01(\t\x12&\n\x05image\x18\x13 \x01(\x0b\x32\x17.whyserve.v1.ImageInput\x12$\n\x04text\x18\x14 \x01(\x0b\x32\x16.whyserve.v1.TextInput\x12\x0f\n\x07methods\x18\x15 \x03(\t\x12\x36\n\x08refusals\x18\x16 \x03(\x0b\x32$.whyserve.v1.ModelCard.RefusalsEntry\x12\"\n\x06layers\x18\x17 \x03(\x0b\x32\x12.whyserve.v1.Layer\x12\x15\n\rdefault_layer\x18\x18 \x01(\t\x1a/\n\rRefusalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0c\n\n_thresholdB\x11\n\x0f_positive_classB\n\n\x08_adverse\"p\n\nImageInput\x12\x10\n\x08\x63hannels\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x31\n\rpreprocessing\x18\x04 \x01(\x0b\x32\x1a.whyserve.v1.Preprocessing\"k\n\rPreprocessing\x12\x0e\n\x06resize\x18\x01 \x03(\x05\x12\x15\n\rinterpolation\x18\x02 \x01(\t\x12\x0c\n\x04mean\x18\x03 \x03(\x01\x12\x0b\n\x03std\x18\x04 \x03(\x01\x12\x18\n\x10\x63rop_rounds_down\x18\x05 \x01(\x08\"\x85\x01\n\tTextInput\x12\x12\n\nmax_tokens\x18\x01 \x01(\x05\x12\x34\n\x07\x66illers\x18\x02 \x03(\x0b\x32#.whyserve.v1.TextInput.FillersEntry\x1a.\n\x0c\x46illersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"$\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x05\"}\n\nColumnSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0e\n\x06levels\x18\x04 \x03(\x01\x12\x17\n\x0f\x61\x63\x63\x65pts_missing\x18\x05 \x01(\x08\x12\x16\n\x0e\x61\x63\x63\x65pts_unseen\x18\x06 \x01(\x08\"h\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\x05\x12\x14\n\x0c\x64isplay_name\x18\x03 \x01(\t\x12\x13\n\x0breason_code\x18\x04 \x01(\t\x12\x13\n\x0breason_text\x18\x05 \x01(\t\"%\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05scale\x18\x02 \x01(\t\"\x14\n\x12ListMethodsRequest\";\n\x13ListMethodsResponse\x12$\n\x07methods\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Method\"W\n\x06Method\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12.\n\rparams_schema\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct2\xfa\x01\n\x0e\x43\x61talogService\x12M\n\nListModels\x12\x1e.whyserve.v1.ListModelsRequest\x1a\x1f.whyserve.v1.ListModelsResponse\x12G\n\x08GetModel\x12\x1c.whyserve.v1.GetModelRequest\x1a\x1d.whyserve.v1.GetModelResponse\x12P\n\x0bListMethods\x12\x1f.whyserve.v1.ListMethodsRequest\x1a .whyserve.v1.ListMethodsResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19whyserve/v1/catalog.proto\x12\x0bwhyserve.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x13\n\x11ListModelsRequest\"=\n\x12ListModelsResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.whyserve.v1.ModelEntry\">\n\nModelEntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08versions\x18\x02 \x03(\x05\x12\x10\n\x08promoted\x18\x03 \x01(\x05\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"8\n\x10GetModelResponse\x12$\n\x04\x63\x61rd\x18\x01 \x01(\x0b\x32\x16.whyserve.v1.ModelCard\"\xe7\x05\n\tModelCard\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0e\n\x06\x66\x61mily\x18\x05 \x01(\t\x12\x0c\n\x04task\x18\x06 \x01(\t\x12(\n\x07\x63olumns\x18\x07 \x03(\x0b\x32\x17.whyserve.v1.ColumnSpec\x12&\n\x08\x66\x65\x61tures\x18\x08 \x03(\x0b\x32\x14.whyserve.v1.Feature\x12\x0e\n\x06labels\x18\t \x03(\t\x12\x12\n\nlabel_type\x18\n \x01(\t\x12$\n\x07outputs\x18\x0b \x03(\x0b\x32\x13.whyserve.v1.Output\x12\x16\n\tthreshold\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0epositive_class\x18\r \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07\x61\x64verse\x18\x0e \x01(\tH\x02\x88\x01\x01\x12\x17\n\x0f\x62\x61\x63kground_rows\x18\x0f \x01(\x05\x12\x16\n\x0ereference_rows\x18\x10 \x01(\x05\x12\x13\n\x0b\x65xact_trees\x18\x11 \x01(\x08\x12\x10\n\x08modality\x18\x12 \x01(\t\x12&\n\x05image\x18\x13 \x01(\x0b\x32\x17.whyserve.v1.ImageInput\x12$\n\x04text\x18\x14 \x01(\x0b\x32\x16.whyserve.v1.TextInput\x12\x0f\n\x07methods\x18\x15 \x03(\t\x12\x36\n\x08refusals\x18\x16 \x03(\x0b\x32$.whyserve.v1.ModelCard.RefusalsEntry\x12\"\n\x06layers\x18\x17 \x03(\x0b\x32\x12.whyserve.v1.Layer\x12\x15\n\rdefault_layer\x18\x18 \x01(\t\x12\x0e\n\x06parent\x18\x19 \x01(\t\x1a/\n\rRefusalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0c\n\n_thresholdB\x11\n\x0f_positive_classB\n\n\x08_adverse\"p\n\nImageInput\x12\x10\n\x08\x63hannels\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x31\n\rpreprocessing\x18\x04 \x01(\x0b\x32\x1a.whyserve.v1.Preprocessing\"k\n\rPreprocessing\x12\x0e\n\x06resize\x18\x01 \x03(\x05\x12\x15\n\rinterpolation\x18\x02 \x01(\t\x12\x0c\n\x04mean\x18\x03 \x03(\x01\x12\x0b\n\x03std\x18\x04 \x03(\x01\x12\x18\n\x10\x63rop_rounds_down\x18\x05 \x01(\x08\"\x85\x01\n\tTextInput\x12\x12\n\nmax_tokens\x18\x01 \x01(\x05\x12\x34\n\x07\x66illers\x18\x02 \x03(\x0b\x32#.whyserve.v1.TextInput.FillersEntry\x1a.\n\x0c\x46illersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"$\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x05\"}\n\nColumnSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0e\n\x06levels\x18\x04 \x03(\x01\x12\x17\n\x0f\x61\x63\x63\x65pts_missing\x18\x05 \x01(\x08\x12\x16\n\x0e\x61\x63\x63\x65pts_unseen\x18\x06 \x01(\x08\"h\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\x05\x12\x14\n\x0c\x64isplay_name\x18\x03 \x01(\t\x12\x13\n\x0breason_code\x18\x04 \x01(\t\x12\x13\n\x0breason_text\x18\x05 \x01(\t\"%\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05scale\x18\x02 \x01(\t\"\x14\n\x12ListMethodsRequest\";\n\x13ListMethodsResponse\x12$\n\x07methods\x18\x01 \x03(\x0b\x32\x13.whyserve.v1.Method\"W\n\x06Method\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12.\n\rparams_schema\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct2\xfa\x01\n\x0e\x43\x61talogService\x12M\n\nListModels\x12\x1e.whyserve.v1.ListModelsRequest\x1a\x1f.whyserve.v1.ListModelsResponse\x12G\n\x08GetModel\x12\x1c.whyserve.v1.GetModelRequest\x1a\x1d.whyserve.v1.GetModelResponse\x12P\n\x0bListMethods\x12\x1f.whyserve.v1.ListMethodsRequest\x1a .whyserve.v1.ListMethodsResponseB\'\n\x0bwhyserve.v1P\x01Z\x16whyserve/v1;whyservev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,31 +48,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETMODELRESPONSE']._serialized_start=254
   _globals['_GETMODELRESPONSE']._serialized_end=310
   _globals['_MODELCARD']._serialized_start=313
-  _globals['_MODELCARD']._serialized_end=1040
-  _globals['_MODELCARD_REFUSALSENTRY']._serialized_start=948
-  _globals['_MODELCARD_REFUSALSENTRY']._serialized_end=995
-  _globals['_IMAGEINPUT']._serialized_start=1042
-  _globals['_IMAGEINPUT']._serialized_end=1154
-  _globals['_PREPROCESSING']._serialized_start=1156
-  _globals['_PREPROCESSING']._serialized_end=1263
-  _globals['_TEXTINPUT']._serialized_start=1266
-  _globals['_TEXTINPUT']._serialized_end=1399
-  _globals['_TEXTINPUT_FILLERSENTRY']._serialized_start=1353
-  _globals['_TEXTINPUT_FILLERSENTRY']._serialized_end=1399
-  _globals['_LAYER']._serialized_start=1401
-  _globals['_LAYER']._serialized_end=1437
-  _globals['_COLUMNSPEC']._serialized_start=1439
-  _globals['_COLUMNSPEC']._serialized_end=1564
-  _globals['_FEATURE']._serialized_start=1566
-  _globals['_FEATURE']._serialized_end=1670
-  _globals['_OUTPUT']._serialized_start=1672
-  _globals['_OUTPUT']._serialized_end=1709
-  _globals['_LISTMETHODSREQUEST']._serialized_start=1711
-  _globals['_LISTMETHODSREQUEST']._serialized_end=1731
-  _globals['_LISTMETHODSRESPONSE']._serialized_start=1733
-  _globals['_LISTMETHODSRESPONSE']._serialized_end=1792
-  _globals['_METHOD']._serialized_start=1794
-  _globals['_METHOD']._serialized_end=1881
-  _globals['_CATALOGSERVICE']._serialized_start=1884
-  _globals['_CATALOGSERVICE']._serialized_end=2134
+  _globals['_MODELCARD']._serialized_end=1056
+  _globals['_MODELCARD_REFUSALSENTRY']._serialized_start=964
+  _globals['_MODELCARD_REFUSALSENTRY']._serialized_end=1011
+  _globals['_IMAGEINPUT']._serialized_start=1058
+  _globals['_IMAGEINPUT']._serialized_end=1170
+  _globals['_PREPROCESSING']._serialized_start=1172
+  _globals['_PREPROCESSING']._serialized_end=1279
+  _globals['_TEXTINPUT']._serialized_start=1282
+  _globals['_TEXTINPUT']._serialized_end=1415
+  _globals['_TEXTINPUT_FILLERSENTRY']._serialized_start=1369
+  _globals['_TEXTINPUT_FILLERSENTRY']._serialized_end=1415
+  _globals['_LAYER']._serialized_start=1417
+  _globals['_LAYER']._serialized_end=1453
+  _globals['_COLUMNSPEC']._serialized_start=1455
+  _globals['_COLUMNSPEC']._serialized_end=1580
+  _globals['_FEATURE']._serialized_start=1582
+  _globals['_FEATURE']._serialized_end=1686
+  _globals['_OUTPUT']._serialized_start=1688
+  _globals['_OUTPUT']._serialized_end=1725
+  _globals['_LISTMETHODSREQUEST']._serialized_start=1727
+  _globals['_LISTMETHODSREQUEST']._serialized_end=1747
+  _globals['_LISTMETHODSRESPONSE']._serialized_start=1749
+  _globals['_LISTMETHODSRESPONSE']._serialized_end=1808
+  _globals['_METHOD']._serialized_start=1810
+  _globals['_METHOD']._serialized_end=1897
+  _globals['_CATALOGSERVICE']._serialized_start=1900
+  _globals['_CATALOGSERVICE']._serialized_end=2150
 # @@protoc_insertion_point(module_scope)

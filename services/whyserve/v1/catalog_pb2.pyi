@@ -40,7 +40,7 @@ class GetModelResponse(_message.Message):
     def __init__(self, card: _Optional[_Union[ModelCard, _Mapping]] = ...) -> None: ...
 
 class ModelCard(_message.Message):
-    __slots__ = ("name", "version", "digest", "source", "family", "task", "columns", "features", "labels", "label_type", "outputs", "threshold", "positive_class", "adverse", "background_rows", "reference_rows", "exact_trees", "modality", "image", "text", "methods", "refusals", "layers", "default_layer")
+    __slots__ = ("name", "version", "digest", "source", "family", "task", "columns", "features", "labels", "label_type", "outputs", "threshold", "positive_class", "adverse", "background_rows", "reference_rows", "exact_trees", "modality", "image", "text", "methods", "refusals", "layers", "default_layer", "parent")
     class RefusalsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +72,7 @@ class ModelCard(_message.Message):
     REFUSALS_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_LAYER_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     digest: str
@@ -96,7 +97,8 @@ class ModelCard(_message.Message):
     refusals: _containers.ScalarMap[str, str]
     layers: _containers.RepeatedCompositeFieldContainer[Layer]
     default_layer: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., digest: _Optional[str] = ..., source: _Optional[str] = ..., family: _Optional[str] = ..., task: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnSpec, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., threshold: _Optional[float] = ..., positive_class: _Optional[str] = ..., adverse: _Optional[str] = ..., background_rows: _Optional[int] = ..., reference_rows: _Optional[int] = ..., exact_trees: _Optional[bool] = ..., modality: _Optional[str] = ..., image: _Optional[_Union[ImageInput, _Mapping]] = ..., text: _Optional[_Union[TextInput, _Mapping]] = ..., methods: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Mapping[str, str]] = ..., layers: _Optional[_Iterable[_Union[Layer, _Mapping]]] = ..., default_layer: _Optional[str] = ...) -> None: ...
+    parent: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., digest: _Optional[str] = ..., source: _Optional[str] = ..., family: _Optional[str] = ..., task: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnSpec, _Mapping]]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., labels: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., threshold: _Optional[float] = ..., positive_class: _Optional[str] = ..., adverse: _Optional[str] = ..., background_rows: _Optional[int] = ..., reference_rows: _Optional[int] = ..., exact_trees: _Optional[bool] = ..., modality: _Optional[str] = ..., image: _Optional[_Union[ImageInput, _Mapping]] = ..., text: _Optional[_Union[TextInput, _Mapping]] = ..., methods: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Mapping[str, str]] = ..., layers: _Optional[_Iterable[_Union[Layer, _Mapping]]] = ..., default_layer: _Optional[str] = ..., parent: _Optional[str] = ...) -> None: ...
 
 class ImageInput(_message.Message):
     __slots__ = ("channels", "height", "width", "preprocessing")

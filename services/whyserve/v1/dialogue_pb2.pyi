@@ -228,7 +228,7 @@ class Question(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., label: _Optional[str] = ..., about: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., fixed: _Optional[_Iterable[str]] = ..., by: _Optional[str] = ..., step: _Optional[_Iterable[int]] = ..., detail: _Optional[int] = ..., register: _Optional[str] = ..., at_least: _Optional[float] = ..., at_most: _Optional[float] = ...) -> None: ...
 
 class Turn(_message.Message):
-    __slots__ = ("number", "asked", "question", "text", "figures", "follow_ups", "answered", "job_id", "parent", "shows_examples", "verdict")
+    __slots__ = ("number", "asked", "question", "text", "figures", "follow_ups", "answered", "job_id", "parent", "shows_examples", "verdict", "feedback_id")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ASKED_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
@@ -240,6 +240,7 @@ class Turn(_message.Message):
     PARENT_FIELD_NUMBER: _ClassVar[int]
     SHOWS_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
+    FEEDBACK_ID_FIELD_NUMBER: _ClassVar[int]
     number: int
     asked: str
     question: Question
@@ -251,7 +252,8 @@ class Turn(_message.Message):
     parent: int
     shows_examples: bool
     verdict: str
-    def __init__(self, number: _Optional[int] = ..., asked: _Optional[str] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., text: _Optional[str] = ..., figures: _Optional[_Iterable[_Union[Figure, _Mapping]]] = ..., follow_ups: _Optional[_Iterable[str]] = ..., answered: _Optional[bool] = ..., job_id: _Optional[str] = ..., parent: _Optional[int] = ..., shows_examples: _Optional[bool] = ..., verdict: _Optional[str] = ...) -> None: ...
+    feedback_id: str
+    def __init__(self, number: _Optional[int] = ..., asked: _Optional[str] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., text: _Optional[str] = ..., figures: _Optional[_Iterable[_Union[Figure, _Mapping]]] = ..., follow_ups: _Optional[_Iterable[str]] = ..., answered: _Optional[bool] = ..., job_id: _Optional[str] = ..., parent: _Optional[int] = ..., shows_examples: _Optional[bool] = ..., verdict: _Optional[str] = ..., feedback_id: _Optional[str] = ...) -> None: ...
 
 class Figure(_message.Message):
     __slots__ = ("kind", "title", "labels", "values", "std_errors", "rows", "pictures", "proof", "step")

@@ -13,10 +13,13 @@ _CALLS = {
         ListModels GetModel ListMethods Predict Explain StreamExplain Summarize RankLayers
         AssessRobustness ReplayCounterExample ExplainConcepts ListConcepts AblateConcepts FindClusters
         LearnProgram GetRules ExplainRules GetJob ListJobs CancelJob DeleteJob ListAuditRecords ReplayAnswer
-        FindCounterfactuals StartDialogue Ask GetDialogue DeleteDialogue
+        FindCounterfactuals StartDialogue Ask GetDialogue DeleteDialogue AuditBias ListStudies Review
     """,
     "cases": "FindCases",
-    "curate": "DiscoverConcepts TeachConcept NameConcept ForgetConcepts LearnRules ForgetRules",
+    "curate": """
+        DiscoverConcepts TeachConcept NameConcept ForgetConcepts LearnRules ForgetRules GiveFeedback ListFeedback
+        WithdrawFeedback ApplyFeedback InjectKnowledge CreateStudy AnalyzeStudy DeleteStudy
+    """,
     "admin": "Purge",
 }
 NEEDED_ROLE = {rpc: role for role, names in _CALLS.items() for rpc in names.split()}
@@ -60,6 +63,8 @@ class Caller:
             named = [question.model] if hasattr(question, "model") else []
             for model in (*named, *getattr(question, "other_models", ())):
                 self.require_model(model)
+        if rpc == "CreateStudy":
+            self.require_role("cases", "a study shows reference rows to its reviewers, so it")
         if rpc == "Summarize" and not request.request.HasField("inputs"):
             self.require_role("cases", "a summary of the reference rows shows them, so without inputs it")
 

@@ -22,7 +22,7 @@ from whyserve.v1.audit_log_pb2 import AuditRecord
 OF_THE_LOG = frozenset({"ListAuditRecords", "ReplayAnswer", "Purge"})
 """Their records hold nothing of the data that they are about, which would escape its purge."""
 _DATA_TYPES = ("Inputs", "Examples")
-_DATA_FIELDS = ("masks", "facts", "examples", "bias", "subject", "text", "question")
+_DATA_FIELDS = ("masks", "facts", "examples", "bias", "subject", "text", "question", "reviewer", "answers")
 _QUESTION_BYTES = 2**16
 
 

@@ -1,36 +1,31 @@
 """The calls that start, go on with, give and erase dialogues. They wait on the store, and on the calls they make."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from whyserve.core import limits
 from whyserve.core.errors import FailedPrecondition, InvalidArgument
-from whyserve.gateway.access.callers import NEEDED_ROLE
 from whyserve.gateway.dialogue.conversation import answer, require_sense, take_turn
-from whyserve.gateway.dialogue.topic import Caller, Topic
-from whyserve.gateway.visits import Visit
-from whyserve.models.repository import Repository
-from whyserve.store.database import Store
+from whyserve.gateway.dialogue.topic import Topic
+from whyserve.gateway.scope import Scope
 from whyserve.store.dialogues import Dialogues
 from whyserve.v1 import common_pb2
 from whyserve.v1 import dialogue_pb2 as pb
 
 
 class DialogueCalls:
-    """Those of one visit. `call` makes any other call for it, unchecked."""
-
-    def __init__(self, repository: Repository, store: Store, visit: Visit, call: Caller) -> None:
-        self._repository, self._store, self._visit, self._call = repository, store, visit, call
+    def __init__(self, scope: Scope) -> None:
+        self._repository, self._store, self._visit, self._checked = (
+            scope.repository,
+            scope.store,
+            scope.visit,
+            scope.call,
+        )
 
     @property
     def _dialogues(self) -> Dialogues:
         return Dialogues(self._store, self._visit.origin)
-
-    def _checked(self, rpc: str, request: Any) -> Any:
-        self._visit.caller.require_role(NEEDED_ROLE[rpc], "this question")
-        return self._call(rpc, request)
 
     def _open(self, dialogue_id: str) -> Any:
         """What is asked in a dialogue is about the people whom it was started about."""
@@ -75,11 +70,3 @@ class DialogueCalls:
     def delete(self, request: pb.DeleteDialogueRequest) -> pb.DeleteDialogueResponse:
         self._dialogues.delete(request.id)
         return pb.DeleteDialogueResponse()
-
-
-CALLS: dict[str, Callable[[DialogueCalls, Any], Any]] = {
-    "StartDialogue": DialogueCalls.start,
-    "Ask": DialogueCalls.ask,
-    "GetDialogue": DialogueCalls.get,
-    "DeleteDialogue": DialogueCalls.delete,
-}

@@ -45,7 +45,7 @@ def _wishes(topic: Topic, reply: Reply) -> dict[str, Any]:
     wishes: dict[str, Any] = {"fixed": list(question.fixed), "count": reply.amount(2)}
     if question.about:
         wishes["fixed"] = names
-        del names[topic.feature(question.about)]
+        del names[topic.card.find_feature(question.about, "about")]
     wishes |= {bound: getattr(question, bound) for bound in ("at_least", "at_most") if question.HasField(bound)}
     if topic.regresses and not {"at_least", "at_most"} & wishes.keys():
         value, lower = float(topic.scores[0]), question.label == "low"

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from whyserve.core import limits
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied, choices, quote
-from whyserve.gateway.dialogue import comparisons, learning, reasons
+from whyserve.core.feedback import KINDS
+from whyserve.gateway.dialogue import comparisons, corrections, learning, reasons
 from whyserve.gateway.dialogue.english import understand
 from whyserve.gateway.dialogue.reply import Reply
 from whyserve.gateway.dialogue.topic import Topic
@@ -56,7 +57,8 @@ def _help(topic: Topic, reply: Reply) -> None:
     supposable = {"table": ", and say what would happen if a value changed", "text": ", and try other words"}
     reply.say(
         f"I can answer the questions below{supposable.get(topic.card.modality, '')}. “More” and “back” go on from "
-        "the last answer; “for an expert” and “in plain words” change the style."
+        "the last answer; “for an expert” and “in plain words” change the style. To correct the model, say "
+        "“this label is wrong” or “ignore …”."
     )
     _offer(topic, reply, list(_QUESTIONS))
 
@@ -72,6 +74,8 @@ _ANSWERS: dict[str, Callable[[Topic, Reply], None]] = {
     "general": learning.general,
     "counterfactual": comparisons.counterfactual,
     **dict.fromkeys(("similar", "typical", "near_miss", "far_miss"), comparisons.examples),
+    **dict.fromkeys(KINDS, corrections.give),
+    "withdraw": corrections.withdraw,
     "help": _help,
 }
 

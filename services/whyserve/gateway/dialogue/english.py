@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from whyserve.core.cases import case_labels
-from whyserve.gateway.dialogue import suppositions
+from whyserve.gateway.dialogue import corrections, suppositions
 from whyserve.gateway.dialogue.cues import CUES, KINDS, OUTCOMES, WORDS
 from whyserve.gateway.dialogue.mentions import (
     CATEGORY,
@@ -87,6 +87,8 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     card = topic.card
     mentions = find_mentions(text, card, case_labels(card), topic.concept_names)
     sketch = _sketch(mentions, topic.label)
+    if command := corrections.understand(text, sketch, mentions):
+        return command
     for positive, words in OUTCOMES.items() if card.task == "binary" else ():
         sketch = words.sub("SAID" if positive == (topic.label == card.positive_class) else LABEL, sketch)
     if (kind := _kind(sketch)) in ("", "prediction"):  # the vaguest, so a slip may have hidden another

@@ -70,7 +70,7 @@ def _method(response: attribution_pb2.ExplainResponse) -> str:
 
 
 def _one_feature(topic: Topic, reply: Reply, account: Account, subject: str) -> None:
-    values, at = account.values, topic.feature(reply.question.about)
+    values, at = account.values, topic.card.find_feature(reply.question.about, "about")
     if not (value := values[at]):
         return reply.say(f"Here {account.fact(at)} has no effect.")
     verbs = ("lowers", "raises") if topic.regresses else ("speaks against", "speaks for")

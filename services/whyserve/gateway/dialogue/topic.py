@@ -1,6 +1,6 @@
 """The input that a dialogue is about, and what the model says of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,16 +9,14 @@ import numpy as np
 
 from whyserve.core.card import ModelCard
 from whyserve.core.cases import as_inputs, spoken
-from whyserve.core.columns import find_names, fold_name
+from whyserve.core.columns import find_names
 from whyserve.core.errors import InvalidArgument, WhyserveError, choices, quote
 from whyserve.core.tensors import unpack
 from whyserve.core.wording import join, show_cell, show_number
 from whyserve.gateway.dialogue.suppositions import word_pattern
+from whyserve.gateway.scope import Caller
 from whyserve.v1 import common_pb2, concepts_pb2, inference_pb2
 from whyserve.v1 import dialogue_pb2 as pb
-
-type Caller = Callable[[str, Any], Any]
-"""Makes one of the API's calls, with the rights of whoever asks."""
 
 
 def _unfit(problem: str) -> InvalidArgument:
@@ -121,17 +119,6 @@ class Topic:
     def outcome(self, expert: bool, label: str | None = None) -> str:
         label = self.label if label is None else label
         return self.told(label, float(self.scores[self.card.labels.index(label)]), expert)
-
-    def feature(self, name: str) -> int:
-        """Its position, by any of its names or by one of its columns."""
-        features = list(enumerate(self.card.features))
-        places = {self.card.columns[column].name: at for at, one in features for column in one.columns}
-        places |= {own: at for at, one in features for own in (one.display_name, one.name)}
-        found = [at for own, at in places.items() if fold_name(own) == fold_name(name)]
-        if not found:
-            problem = f"about: there is no feature {quote(name)}; {choices(name, list(places))}"
-            raise InvalidArgument("MISSING_COLUMN", problem, "about")
-        return places.get(name, found[0])
 
     @property
     def supposition(self) -> str:

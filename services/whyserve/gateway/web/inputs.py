@@ -10,7 +10,7 @@ from whyserve.core.card import ModelCard
 from whyserve.core.decoding import no_inputs
 from whyserve.core.errors import InvalidArgument, quote
 from whyserve.core.media import pack_images
-from whyserve.core.tables import pack_table
+from whyserve.core.tables import pack_table, unpack_table
 from whyserve.core.tensors import unpack
 from whyserve.v1 import common_pb2 as pb
 
@@ -113,9 +113,4 @@ def unpack_inputs(inputs: pb.Inputs) -> Any:
         return unpack(images.preprocessed)
     if not inputs.HasField("table"):
         return [{"b64": base64.b64encode(file).decode()} for file in images.files] or list(inputs.texts.texts)
-    matrix = unpack(table.matrix) if table.HasField("matrix") else np.zeros((0, 0))
-    columns: dict[str, Any] = dict(zip(table.matrix_columns, matrix.T.tolist(), strict=False))
-    for column in table.columns:
-        texts = [*column.texts, None]
-        columns[column.name] = list(column.numbers) or [texts[code] for code in column.codes] or texts[:-1]
-    return columns or matrix
+    return unpack_table(table) or (unpack(table.matrix) if table.HasField("matrix") else [])

@@ -131,9 +131,7 @@ def source(model: Any) -> Source:
             raise unsupported(f"the module fails on the data's {len(values)} columns ({error})", advice) from error
         if not isinstance(result, torch.Tensor):
             raise _not_one_tensor(result)
-        graph = _to_onnx(
-            model if exported else copy.deepcopy(module).float(), torch.tensor(example, dtype=torch.float32)
-        )
+        graph = to_onnx(model if exported else copy.deepcopy(module).float(), example)
         converted = onnx_models.convert(graph, trace, values)
         link = Link(converted.links[0], converted.task)
         return replace(
@@ -145,7 +143,8 @@ def source(model: Any) -> Source:
     return Source(f"torch {type(model).__name__}", None, None, convert)
 
 
-def _to_onnx(module: Any, example: Any) -> onnx.ModelProto:
+def to_onnx(module: Any, rows: np.ndarray) -> onnx.ModelProto:
+    example = torch.tensor(rows, dtype=torch.float32)
     with exporting():
         program = torch.onnx.export(module, (example,), dynamic_shapes=({0: "rows"},), verbose=False)
         return _drop_idle_squeezes(program.model_proto)

@@ -6,7 +6,9 @@ import { clustersView } from "./clusters.js";
 import { compareView } from "./compare.js";
 import { conceptsView } from "./concepts.js";
 import { attempt, el } from "./dom.js";
+import { feedbackView } from "./feedback.js";
 import { jobsView } from "./jobs.js";
+import { reviewView } from "./review.js";
 import { rulesView } from "./rules.js";
 
 // Those that hold what the user typed are kept. The others are read anew each time.
@@ -16,6 +18,8 @@ const VIEWS = {
   Concepts: { make: conceptsView, takes: ["image"] },
   Rules: { make: rulesView, takes: ["table", "image"] },
   Clusters: { make: clustersView, takes: ["table", "image"] },
+  Feedback: { make: feedbackView, takes: ["table", "image"] },
+  Review: { make: reviewView, takes: ["table"] },
   Jobs: { make: jobsView },
 };
 const [picker, nav, main, problem] = ["model", "views", "main", "trouble"].map((id) => document.getElementById(id));

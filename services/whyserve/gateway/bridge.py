@@ -1,4 +1,4 @@
-"""Runs a dialogue's turn on a thread, and the calls that it makes on the event loop."""
+"""Runs a call that is made of others on a thread, and those others on the event loop."""
 
 import asyncio
 import contextvars
@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from whyserve.core.work import Work
-from whyserve.gateway.dialogue.topic import Caller
+from whyserve.gateway.scope import Caller
 
 
 async def on_a_thread[T](

@@ -1,0 +1,1 @@
+"""Corrections, knowledge injection and bias audits."""
