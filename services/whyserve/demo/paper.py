@@ -19,7 +19,7 @@ from whyserve.feedback.knowledge import read_knowledge
 from whyserve.models.manifest import Manifest, Settings
 
 PAPERS_RECIPE = hybrid.Recipe(
-    learns_trust=False, widths=(64, 32), dropout=0.2, batch=32, rate=1e-3, decay=0, cycle=False
+    learns_trust=False, widths=(64, 32), dropout=0.2, batch=32, rate=1e-3, decay=0, sparsity=0, cycle=False
 )
 _CENSUS = (
     "age workclass fnlwgt education education_num marital_status occupation relationship race sex capital_gain "

@@ -27,8 +27,11 @@ class Recipe:
     dropout: float = 0.3
     batch: int = 256
     epochs: int | None = None
-    rate: float = 2e-3
-    decay: float = 0.1
+    rate: float | None = None
+    """Unset, it is the higher the fewer steps there are."""
+    decay: float = 0.3
+    sparsity: float = 1.4
+    """The weight of a group lasso on the features, against the loss of all rows."""
     cycle: bool = True
 
     def steps(self, count: int) -> int:
@@ -113,20 +116,22 @@ def fit(
     if recipe.learns_trust:
         trust = _shown_trust(truths, labels, rule_labels) / 2
     targets, toward = functional.one_hot(labels, classes).float(), directions(rule_labels, classes)
-    groups = [{"params": network.parameters(), "lr": recipe.rate}]
+    batch, steps, lasso = min(recipe.batch, count), recipe.steps(count), recipe.sparsity / max(count, 150)
+    rate = recipe.rate or float(np.clip(2.4 / steps, 1e-3, 1.2e-2))
+    groups = [{"params": network.parameters(), "lr": rate}]
     if not wired:
         trust = trust.clamp(0, 2) / 2
         targets += (truths * trust[:, None]) @ functional.one_hot(rule_labels, classes).float()
     elif recipe.learns_trust:
-        groups.append({"params": [trust.requires_grad_()], "lr": 5 * recipe.rate, "weight_decay": 0})
+        groups.append({"params": [trust.requires_grad_()], "lr": 3 * rate, "weight_decay": 0})
 
     def loss_of(some: Tensor) -> Tensor:
         native = network(x := inputs.index_select(1, some), recipe.dropout, random)
         if wired:
             native = torch.baddbmm(native, x[..., -rules:], trust[..., None] * toward)
-        return -(logits_of(native).log_softmax(-1) * targets.index_select(1, some)).sum() / len(some)
+        loss = -(logits_of(native).log_softmax(-1) * targets.index_select(1, some)).sum() / len(some)
+        return loss + lasso * network.weights[0].norm(dim=-1).sum() if lasso else loss
 
-    batch, steps = min(recipe.batch, count), recipe.steps(count)
     seconds = descend(groups, loss_of, count, batch, steps, random, reach, decay=recipe.decay, cycle=recipe.cycle)
     return Fitted(network, trust.detach(), trust.detach()[..., None] * toward if wired else None, seconds)
 
