@@ -102,3 +102,35 @@ def test_a_misclassified_teapot(demo, page):
     expect(page.get_by_role("heading", name="grip")).to_be_visible()
     open_view(page, "Case")
     assert "It finds grip" in ask(page, "where is the grip?").inner_text()
+
+
+def test_a_correction_and_a_review(demo, page):
+    """The reviewer is simulated, and approves of everything."""
+    client = whyserve.local(demo[0] / "models")
+    study = client.create_study("loans-network", "gender", ["lime"], cases=3, biased=1, title="Loans <b>")
+    page.goto(demo[2].replace("loans-trees", "loans-network"))
+    page.get_by_role("button", name="A typical case").click()
+    expect(page.locator(".answer")).to_contain_text("The model predicts")
+    assert "Noted" in ask(page, "ignore gender").inner_text()
+    open_view(page, "Feedback")
+    page.get_by_role("button", name="Train a new version").click()
+    expect(page.get_by_role("row").filter(has_text="flips with gender")).to_contain_text(re.compile(r"\d%\s*0.0%$"))
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_role("row").filter(has_text="Ignore gender")).to_contain_text("withdrawn")
+
+    open_view(page, "Review")
+    page.get_by_role("button", name="Loans <b>").click()
+    for number in (1, 2, 3):
+        expect(page.get_by_role("heading", name=f"Case {number} of 3")).to_be_visible()
+        assert "bias" not in page.locator("main").inner_text()
+        page.get_by_role("button", name="Approve the recommendation").click()
+    expect(page.get_by_text("1 of these 3 recommendations were biased")).to_be_visible()
+    page.get_by_label("How old are you?").fill("40")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
+    found = client.analyze_study(study.id)
+    assert (found.arms[0].biased_supported, found.arms[0].sound_supported, found.correlations[-1].reviewers) == (
+        1,
+        2,
+        1,
+    )

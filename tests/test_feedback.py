@@ -1,6 +1,8 @@
 """Corrections, and the versions that follow them."""
 
+import contextlib
 import json
+import time
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ import whyserve
 from servers import eventually
 from whyserve.cli.main import main
 from whyserve.demo import loans
+from whyserve.store import erasure
+from whyserve.store.database import Store
 
 FRAME = loans.make_applications(4000)
 APPROVED = loans.is_approved(FRAME)
@@ -101,7 +105,7 @@ def test_bad_feedback_is_not_stored(client, name, given, problem):
 def test_a_cancelled_training_leaves_the_model_as_it_was(client, repo, name):
     client.give_feedback(name, ignore="gender")
     job = client.apply_feedback(name, epochs=1000)
-    eventually(lambda: job.refresh().stage == "training", 60)
+    eventually(lambda: job.stage == "training", 60)
     job.cancel()
     with pytest.raises(whyserve.Cancelled):
         job.result()
@@ -146,3 +150,12 @@ def test_a_picture_model_unlearns_a_cue(client, add, guidance, ignored):
     assert np.mean(np.array(client.predict(name, squares.PICTURES).labels) == [0, 1] * 20) == 0.75
     assert client.predict(made.model, squares.PICTURES).labels == [0, 1] * 20
     assert made.measure("green").after < made.measure("green").before / 2
+
+
+def test_the_retention_takes_the_correction_that_brought_an_input(repo, url, name):
+    with whyserve.local(repo, store=url) as client:
+        client.give_feedback(name, ignore="gender")
+        client.give_feedback(name, label="approved", one_input=FRAME[:1])
+        with contextlib.closing(Store(repo, url)) as store:
+            erasure.expire(store, time.time())
+        assert [one.kind for one in client.feedback(name).feedback] == ["ignore"]

@@ -71,7 +71,9 @@ def test_the_layers_give_the_logics_answer(goal):
 
 
 @given(
-    st.lists(st.sampled_from("approved a :- income > 1 2 of ( ) , . not in [ ] class ' = \n".split(" ")), max_size=12)
+    st.lists(
+        st.sampled_from(["approved", "a", ":-", "income", "of", "not", "in", "class", *">12(),.[]'=\n"]), max_size=12
+    )
 )
 def test_any_text_is_read_or_refused(words):
     try:

@@ -118,3 +118,16 @@ def test_store_5_opens_whole(tmp_path):
         dialogue = client.resume_dialogue(expected["dialogue"])
         assert [answer.text for answer in dialogue.answers] == expected["texts"] and dialogue.answers[-1].figures
         assert "were 61" in dialogue.ask("back").text
+
+
+def test_store_6_and_a_corrected_version_open_whole(tmp_path):
+    """It holds feedback, the job that applied it, and a study with one simulated review."""
+    folder = shutil.copytree(STORED / "store-6", tmp_path / "copy")
+    expected = json.loads((folder / "expected.json").read_text())
+    with whyserve.local(folder / "models", store=f"sqlite:///{folder}/store.sqlite") as client:
+        assert [[one.text, one.withdrawn] for one in client.feedback("loans").feedback] == expected["feedback"]
+        made = client.job(expected["job"]).result()
+        assert (made.model, client.model(made.model).parent) == ("loans:2", "loans:1")
+        np.testing.assert_allclose(client.predict(made.model, expected["rows"]).scores, expected["scores"], atol=1e-5)
+        assert np.isfinite(client.explain(made.model, expected["rows"], "saliency").values).all()
+        assert client.analyze_study(expected["study"]).arms[0].sound_supported == 1

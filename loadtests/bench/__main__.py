@@ -24,6 +24,7 @@ SUITES = (
         "batch",
         "counterfactuals",
         "dialogue",
+        "feedback",
     ),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")

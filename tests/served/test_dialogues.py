@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import whyserve
 from console import ask, open_view
-from servers import FRAME, SCORE, X, call, eventually, metric
+from servers import FRAME, SCORE, X, call, descendants, eventually, metric
 from whyserve.gateway.access.keys import editing
 
 ROLES = {"plain": ("explain",), "expert": ("cases", "curate"), "admin": ("admin",)}
@@ -115,3 +115,22 @@ def test_another_site_can_neither_call_nor_frame_the_console(cluster, page):
         page.set_content(f'<iframe src="http://{cluster.http}/console/"></iframe>')
         assert page.frames[1].locator("nav").count() == 0
         site.shutdown()
+
+
+def test_feedback_has_authors_and_a_killed_training_changes_nothing(of, cluster, repo):
+    whyserve.add_model(repo, "corrected", LogisticRegression().fit(X, X[:, 0] > 0), X)
+    with pytest.raises(whyserve.PermissionDenied):
+        of["plain"].give_feedback("corrected", ignore="x0")
+    theirs = of["admin"].give_feedback("corrected", ignore="x0")
+    with pytest.raises(whyserve.NotFound):
+        of["expert"].withdraw_feedback("corrected", theirs.id)
+    assert [one.author for one in of["expert"].feedback("corrected").feedback] == ["admin"]
+    with pytest.raises(whyserve.PermissionDenied):
+        of["expert"].inject_knowledge("fresh", data=FRAME, label_column="city")
+
+    job = of["expert"].apply_feedback("corrected", epochs=1000)
+    eventually(lambda: job.stage == "training", 120)
+    descendants(cluster, "run_job")[0].kill()
+    assert whyserve.Repository(repo).versions("corrected") == [1]
+    assert job.result().model == "corrected:2" and job.to_dict()["attempts"] == 2
+    assert of["plain"].model("corrected").version == 1

@@ -86,11 +86,11 @@ def tune(
             others = torch.randperm(len(x), generator=random)
             x = torch.where(masks := masks | masks[others], x[others], x)
         penalised = "penalty" in guidance
-        scores = logits_of(logits(x.requires_grad_(penalised))).log_softmax(1)
-        loss = -(scores * wanted[some].to(x.device)).sum() / len(x)
-        if penalised:  # right for the right reasons
-            (slopes,) = torch.autograd.grad(scores.sum(), x, create_graph=True)
-            loss = loss + _PENALTY * (slopes * masks).square().sum() / len(x) / scores.shape[1] ** 2
+        scores, own = logits_of(logits(x.requires_grad_(penalised))).log_softmax(1), wanted[some].to(x.device)
+        loss = -(scores * own).sum() / len(x)
+        if penalised:  # on the right class's margin, whose slope does not vanish as a probability's does
+            (slopes,) = torch.autograd.grad((scores * (own - 1 / own.shape[1])).sum(), x, create_graph=True)
+            loss = loss + _PENALTY * (slopes * masks).square().sum() / len(x)
         return loss
 
     sizes = [(one, max(float(one.detach().square().mean().sqrt()), _SMALLEST)) for one in module.parameters()]
