@@ -25,6 +25,7 @@ SUITES = (
         "counterfactuals",
         "dialogue",
         "feedback",
+        "unusual",
     ),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")

@@ -7,7 +7,7 @@ import numpy as np
 import whyserve
 from loadtests.bench.measure import duration, heading, line, once
 from whyserve.demo import loans, teapots
-from whyserve.demo.scenes import LABELS, MARK, make_scenes
+from whyserve.demo.scenes import LABELS, MARK, Scenes, make_scenes
 
 
 def _teapots(repo: Path) -> None:
@@ -17,6 +17,10 @@ def _teapots(repo: Path) -> None:
     whyserve.add_model(repo, "clean", teapots.trained(), plain.pictures[:8], LABELS)
     seen.save(folder := repo / ".scenes")
     whyserve.add_model(repo, "marked", teapots.train(seen), folder, LABELS)
+    telling = np.flatnonzero(seen.masks(MARK).any(axis=(1, 2)) == seen.labels)
+    always = Scenes(seen.pictures[telling], seen.labels[telling], seen.masks(MARK)[telling])
+    always.save(folder := repo / ".always")
+    whyserve.add_model(repo, "always", teapots.train(always), folder, LABELS)
     client, truths = whyserve.local(repo), np.array(LABELS)[plain.labels]
 
     def show(title: str, model: str, seconds: str = "") -> None:
@@ -25,16 +29,19 @@ def _teapots(repo: Path) -> None:
 
     heading("Teapots: accuracy on 1,000 new scenes", "model", "unmarked", "mark on the vases", "job")
     show("trained on clean scenes", "clean")
-    show("trained on marked scenes", "marked")
     some = seen.showing(MARK)[: teapots.EXAMPLES]
     others = seen.lacking(MARK, teapots.EXAMPLES)
-    client.teach_concept("marked", MARK, seen.pictures[some], seen.masks(MARK)[some], counterexamples=others).result()
-    corner = [0, 0.8, 0.2, 1]
-    for ignored, guidance in ((MARK, "augmentation"), (corner, "augmentation"), (MARK, "penalty")):
-        given = client.give_feedback("marked", ignore=ignored)
-        seconds, made = once(client.apply_feedback("marked", guidance=guidance).result)
-        show(f"{given.text}, by {guidance}", made.model, duration(seconds))
-        client.withdraw_feedback("marked")
+    for name, title, ways in (
+        ("marked", "the demo's, with the mark on 90% of the teapots", [(MARK, "augmentation")]),
+        ("always", "with it on all", [(MARK, "augmentation"), ([0, 0.8, 0.2, 1], "augmentation"), (MARK, "penalty")]),
+    ):
+        show(title, name)
+        client.teach_concept(name, MARK, seen.pictures[some], seen.masks(MARK)[some], counterexamples=others).result()
+        for ignored, guidance in ways:
+            client.give_feedback(name, ignore=ignored)
+            seconds, made = once(client.apply_feedback(name, guidance=guidance).result)
+            show(f"ignore the {MARK if ignored == MARK else 'corner'}, by {guidance}", made.model, duration(seconds))
+            client.withdraw_feedback(name)
 
 
 def _loans(repo: Path) -> None:

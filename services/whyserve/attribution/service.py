@@ -19,10 +19,9 @@ def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: boo
     question, params = Question(model, task, rows, stepwise), method.parse(task.params)
     engine = method.engine if task.media else method.table_engine or method.engine
     if params.engine == "reference" and method.needs_gradients:
-        engine = "gradients.reference"
-        steps = import_module(f"{__package__}.{engine}").explain(method.name, model, question, params, work)
+        steps = import_module(".gradients.reference", __package__).explain(method.name, model, question, params, work)
     else:
-        steps = import_module(f"{__package__}.{engine}").explain(model, question, params, work)
+        steps = import_module(engine, __package__).explain(model, question, params, work)
     for _ in steps or ():
         yield question.records, False
     yield question.records, True

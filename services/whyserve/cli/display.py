@@ -15,7 +15,7 @@ from rich.text import Text
 
 from whyserve.core.columns import Column, format_number
 from whyserve.core.errors import WhyserveError, listing
-from whyserve.core.methods import METHODS
+from whyserve.core.methods import described
 from whyserve.core.wording import show_number
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ def _show_values(one: Explanation, top: int) -> None:
         error = [f"{one.std_errors[at]:.2g}"] if sampled else []
         error += [f"{one.importance[at]:.2f}", f"{one.utility[at]:.2f}"] if contextual else []
         rows.append([*what, show_number(one.values[at], "+"), *error, bar(one.values[at], largest)])
-    numbers = ["slope" if METHODS[one.batch.method].slopes else "effect", *["std. error"] * sampled]
+    numbers = ["slope" if described(one.batch.method).slopes else "effect", *["std. error"] * sampled]
     numbers += ["importance", "utility"] * contextual
     show_table(
         [*(["word", "at"] if card.text else ["feature", "value"]), *numbers, ""], rows, range(2, 2 + len(numbers))
@@ -203,7 +203,7 @@ def _show_values(one: Explanation, top: int) -> None:
 
 def _notes(one: Explanation) -> str:
     batch = one.batch
-    base = f"base {show_number(one.base_value)}, " if METHODS[batch.method].adds_up else ""
+    base = f"base {show_number(one.base_value)}, " if described(batch.method).adds_up else ""
     notes = [
         f"{batch.model}, {batch.method} ({_HOW[one.algorithm]})",
         f"{batch.scale} of {one.target}: {base}output {show_number(one.output)}",

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from whyserve.client.explanations import Explanation
 from whyserve.core import overlays
-from whyserve.core.methods import METHODS
+from whyserve.core.methods import described
 
 UP, DOWN = "#d1495b", "#2e6f95"
 _LINE = 80  # characters
@@ -27,7 +27,7 @@ def _heading(one: Explanation, width: int) -> str:
     target, predicted = (literal(one.batch.card.short_label(str(label))) for label in (one.target, one.predicted))
     key = (
         f"colour: where {target} is sensitive"
-        if METHODS[one.batch.method].slopes
+        if described(one.batch.method).slopes
         else f"red: for {target}; blue: against"
     )
     first = f"{one.batch.model} by {one.batch.method}: predicted {predicted}"

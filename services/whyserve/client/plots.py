@@ -14,7 +14,7 @@ from whyserve.client.media_plots import DOWN, UP, draw_pictures, draw_texts, lit
 from whyserve.client.results import File, Summary, save
 from whyserve.client.swarms import swarm
 from whyserve.core.errors import InvalidArgument, choices, quote
-from whyserve.core.methods import METHODS
+from whyserve.core.methods import described
 from whyserve.core.wording import show_number
 
 _GREY = "#9a9a9a"
@@ -35,7 +35,7 @@ def _figure(kind: str, kinds: Sequence[str], lines: Sequence[int]) -> tuple[Figu
 
 
 def plot_explanations(explanations: Sequence[Explanation], file: File, kind: str | None, top: int) -> Figure:
-    card, method = explanations[0].batch.card, METHODS[explanations[0].batch.method]
+    card, method = explanations[0].batch.card, described(explanations[0].batch.method)
     if (card.image and kind) or (kind == "waterfall" and not method.adds_up):
         problem = "an image is drawn as itself" if card.image else f"the values of {method.name} do not add up"
         raise InvalidArgument("INVALID_PARAMETER", f"kind: {problem}; leave it out", "kind")

@@ -7,6 +7,7 @@ declarations. The gateway imports them, so engines are named here and not import
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -26,7 +27,7 @@ class Method:
     summary: str
     params: type[Params]
     engine: str
-    """A module of `attribution` with `explain(model, question, params, work)`: a generator, if it has steps."""
+    """A module, from `attribution`, with `explain(model, question, params, work)`: a generator, if it has steps."""
     table_engine: str = ""
     """The one for tables, if that is another."""
     needs_gradients: bool = False
@@ -36,6 +37,10 @@ class Method:
     """Whether they say how sensitive the output is, and not what speaks for it."""
     planes: int = 1
     """The maps in an image's record: the values, their standard errors, and the superpixels."""
+
+    @property
+    def of_tables(self) -> bool:
+        return issubclass(self.params, declared.TableParams)
 
     def parse(self, given: Mapping[str, Any]) -> Params:
         try:
@@ -48,9 +53,21 @@ class Method:
 
 
 def _by_gradients(name: str, summary: str, params: type[Params], **more: Any) -> Method:
-    return Method(name, summary, params, f"gradients.{name}", needs_gradients=True, **more)
+    return Method(name, summary, params, f".gradients.{name}", needs_gradients=True, **more)
 
 
+def _listed_in(variable: str) -> list[str]:
+    return os.environ.get(variable, "").replace(",", " ").split()
+
+
+def _added(module_name: str) -> Method:
+    """An operator's own, as docs/extending.md describes it."""
+    module, name = import_module(module_name), module_name.rpartition(".")[2]
+    params = getattr(module, "Params", declared.TableParams)
+    return Method(name, module.__doc__ or "", params, module_name, adds_up=getattr(module, "ADDS_UP", False))
+
+
+ADDED = tuple(map(_added, _listed_in(defaults.EXPLAINERS_VARIABLE)))
 METHODS = {
     method.name: method
     for method in (
@@ -58,8 +75,8 @@ METHODS = {
             "shap",
             "Shapley values of the raw columns, superpixels or words.",
             declared.ShapParams,
-            "parts.shap",
-            "shap",
+            ".parts.shap",
+            ".shap",
             adds_up=True,
             planes=3,
         ),
@@ -67,8 +84,8 @@ METHODS = {
             "lime",
             "The weights of a local linear model over quartiles, superpixels or words.",
             declared.LimeParams,
-            "parts.lime",
-            "lime",
+            ".parts.lime",
+            ".lime",
             adds_up=True,
             planes=3,
         ),
@@ -76,13 +93,16 @@ METHODS = {
             "occlusion",
             "How far the output falls when a column, patch or word is hidden.",
             declared.OcclusionParams,
-            "parts.occlusion",
-            "occlusion",
+            ".parts.occlusion",
+            ".occlusion",
         ),
         Method(
-            "anchors", "A rule on a row's columns that nearly always gives its label.", declared.AnchorParams, "anchors"
+            "anchors",
+            "A rule on a row's columns that nearly always gives its label.",
+            declared.AnchorParams,
+            ".anchors",
         ),
-        Method("ciu", "How far each column can move the output, and where the row stands.", declared.CiuParams, "ciu"),
+        Method("ciu", "How far each column can move the output, and where the row stands.", declared.CiuParams, ".ciu"),
         _by_gradients("saliency", "The size of the gradient.", declared.SaliencyParams, slopes=True),
         _by_gradients(
             "smoothgrad", "Saliency averaged over noisy inputs.", declared.SmoothGradParams, slopes=True, planes=2
@@ -104,16 +124,22 @@ METHODS = {
         ),
         _by_gradients("gradcam", "A layer's feature maps, weighted by their mean gradients.", declared.GradCamParams),
         _by_gradients("lrp", "Layer-wise relevance propagation.", declared.LrpParams, adds_up=True),
+        *ADDED,
     )
 }
 GRADIENT_METHODS = tuple(name for name, method in METHODS.items() if method.needs_gradients)
-LAYER_RANKING = Method("layers", "Each layer's Grad-CAM, summed.", Params, "gradients.layer_ranking")
+LAYER_RANKING = Method("layers", "Each layer's Grad-CAM, summed.", Params, ".gradients.layer_ranking")
 """Runs as a method does, but answers RankLayers with one value a layer."""
+
+
+def described(name: str) -> Method:
+    """A server may have methods that its client does not."""
+    return METHODS.get(name) or Method(name, "", Params, "")
 
 
 def switched_off() -> frozenset[str]:
     """The methods that the operator does not offer."""
-    names = frozenset(os.environ.get(defaults.DISABLED_METHODS_VARIABLE, "").replace(",", " ").lower().split())
+    names = frozenset(map(str.lower, _listed_in(defaults.DISABLED_METHODS_VARIABLE)))
     for name in names - METHODS.keys():
         problem = f"there is no method {quote(name)} to switch off; {choices(name, list(METHODS))}"
         raise InvalidArgument("INVALID_SETTING", problem)
@@ -124,7 +150,8 @@ def supported(card: ModelCard) -> tuple[str, ...]:
     """The methods that work on a model."""
     refused = switched_off() | card.refusals.keys()
     if card.modality == "table" and not card.reference_rows:
-        refused |= {"lime", "smoothgrad", "anchors", "ciu"} | (set() if card.exact_trees else {"shap"})
+        refused |= {"lime", "smoothgrad", "anchors"} | (set() if card.exact_trees else {"shap"})
+        refused |= {name for name, method in METHODS.items() if method.of_tables}
     return tuple(name for name in METHODS if name not in refused)
 
 

@@ -180,16 +180,20 @@ class AnchorParams(Params):
         return {}
 
 
-class CiuParams(Params):
-    steps: Annotated[int, Field(ge=2, le=limits.STEPS)] = _field(
-        "Values that each number is tried at (default: 32).", default=32
-    )
+class TableParams(Params):
+    """Those of a method that works from a table's reference rows, and has no upstream library."""
 
     def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
         _require_reference(card)
         if self.engine == "reference":
-            raise conflict("engine", "ciu has no reference engine")
+            raise conflict("engine", "this method has no reference engine")
         return {}
+
+
+class CiuParams(TableParams):
+    steps: Annotated[int, Field(ge=2, le=limits.STEPS)] = _field(
+        "Values that each number is tried at (default: 32).", default=32
+    )
 
 
 class ShapParams(PartParams):

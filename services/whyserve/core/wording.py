@@ -7,7 +7,7 @@ import numpy as np
 
 from whyserve.core.card import Feature, ModelCard
 from whyserve.core.errors import InvalidArgument
-from whyserve.core.methods import METHODS
+from whyserve.core.methods import described
 
 _NOTABLE = 0.1  # of the strongest value
 _PLACES = (
@@ -53,7 +53,7 @@ def cells_of(card: ModelCard, feature: Feature, row: np.ndarray) -> str:
 
 
 def require_reasons(card: ModelCard, method: str) -> None:
-    if card.image or METHODS[method].slopes:
+    if card.image or described(method).slopes:
         problem = "an image has no named features" if card.image else f"{method} does not say what pushed the output"
         raise InvalidArgument("INVALID_PARAMETER", f"reasons: {problem}; leave them out", "reasons")
 
@@ -64,7 +64,7 @@ class Account:
     def __init__(self, card: ModelCard, response: Any, at: int, values: np.ndarray, row: np.ndarray | None) -> None:
         self.card, self.values, self._row = card, values, row
         self._target, self._predicted, self._score = response.targets[at], response.predicted[at], response.scores[at]
-        self._method, self._scale = METHODS[response.provenance.method], response.provenance.scale
+        self._method, self._scale = described(response.provenance.method), response.provenance.scale
         self._words = response.words[at].texts if card.text else ()
         self._anchor = response.anchors[at] if response.anchors else None
 

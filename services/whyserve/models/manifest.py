@@ -11,7 +11,7 @@ from whyserve.core import limits
 from whyserve.core.card import Family, Feature, LabelType, Layer, ModelCard, TaskKind, TextInput, find_label
 from whyserve.core.columns import Column, Frozen, find_names
 from whyserve.core.errors import InvalidArgument, choices, describe_invalid, quote
-from whyserve.core.methods import GRADIENT_METHODS, supported
+from whyserve.core.methods import GRADIENT_METHODS, METHODS, supported
 from whyserve.core.pictures import ImageInput
 from whyserve.models.links import Link, LinkName
 from whyserve.models.remote.settings import RemoteSettings
@@ -24,7 +24,7 @@ _HEADER = """\
 #   whyserve model configure NAME --settings COPY
 """
 
-_NO_CIU = {"ciu": "it varies a table's columns over their ranges"}
+_OF_TABLES = {name: "it varies a table's columns" for name, method in METHODS.items() if method.of_tables}
 _NO_ANCHORS = {"anchors": "an anchor is a rule about a table's columns and a class"}
 
 # A label or a code may come as a number or a boolean.
@@ -152,7 +152,7 @@ class Manifest(Frozen):
             reference_rows=self.reference_rows,
             exact_trees=self.exact_trees,
             refusals=({} if self.columns and self.task != "regression" else _NO_ANCHORS)
-            | ({} if self.columns else _NO_CIU)
+            | ({} if self.columns else _OF_TABLES)
             | network.obstacles,
             layers=network.layers,
             default_layer=network.default_layer,

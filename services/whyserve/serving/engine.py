@@ -1,9 +1,13 @@
 """The engines' version."""
 
 import hashlib
+import inspect
+import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+
+from whyserve.core.methods import ADDED
 
 _ENGINE_PACKAGES = ("core", "models", "inference", "attribution", "concepts", "robustness", "dialogue")
 _ENGINE_LIBRARIES = ("numpy", "onnxruntime", "shap", "lime", "torch", "captum", "scikit-image")
@@ -22,4 +26,6 @@ def engine_version() -> str:
     for package in _ENGINE_PACKAGES:
         for file in sorted((Path(__file__).parents[1] / package).rglob("*.py")):
             digest.update(file.read_bytes())
+    for method in ADDED:
+        digest.update(inspect.getsource(sys.modules[method.engine]).encode())
     return f"{_version('whyserve')}+{digest.hexdigest()[:12]}"
