@@ -165,3 +165,14 @@ def test_the_cache_tells_apart_all_that_changes_an_answer(client):
             assert client.explain(**{"model": "network", "inputs": X[:1]} | question).cached.tolist() == [expected]
     assert client.explain("network", X[:3]).cached.tolist() == [True, False, False]
     assert not client.explain("network", X[:3], cache=False).cached.any()
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_occlusion_of_a_table_is_the_mean_fall(repo, client, add, kind):
+    background, row = X[:6].copy(), X[9]
+    background[:, 3] = row[3]
+    name, score = add(MODELS[kind], X, background=background), MODELS[kind].predict_proba
+    falls = [score(row[None]) - score(np.where(own, background, row)).mean(axis=0) for own in np.eye(14, dtype=bool)]
+    (values,) = client.explain(name, row, "occlusion", 1, "probability").values
+    np.testing.assert_allclose(values, np.array(falls)[:, 0, 1], atol=1e-6)
+    assert values[3] == 0

@@ -203,3 +203,11 @@ def test_an_anchor_holds_as_often_as_it_says(client, model):
         assert meets[at] and anchor.coverage == pytest.approx(meets.mean()) and anchor.conditions[0].text in one.text
         assert 0.95 <= anchor.precision_bound <= (truths[meets] == truths[at]).mean() + 0.01 and one.converged
         assert one.base_value + one.values.sum() == pytest.approx(anchor.precision)
+
+
+def test_an_anchor_among_many_columns_costs_no_more_than_among_few(client, add):
+    x = np.random.default_rng(0).integers(0, 4, (1000, 400)).astype(float)
+    name = add(DecisionTreeClassifier().fit(x, (x[:, 17] > 1) & (x[:, 333] < 2)), x)
+    explained = client.explain(name, x[(x[:, 17] > 1) & (x[:, 333] < 2)][:1], "anchors")
+    assert {one.column for one in explained.anchors[0].conditions} == {"x17", "x333"}
+    assert explained.anchors[0].precision == 1 and explained.evaluations[0] < 30_000

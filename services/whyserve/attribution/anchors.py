@@ -3,6 +3,8 @@
 Neighbours are reference rows in which each cell that fails a condition is replaced by one that meets it.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import betaincinv
 
@@ -18,6 +20,7 @@ Condition = tuple[int, float, float]
 _CUTS = 12
 _LONGEST = 12
 _FIRST_LOOK, _FINALISTS = 32, 6
+_COLUMNS, _SCREENED = 40, 2048  # of more columns, only those that count most on so many pairs get conditions
 _LEVEL = 0.05
 _CELLS = 2**21
 
@@ -32,12 +35,31 @@ class _Search:
         self._random, self._rows, self.evaluations = np.random.default_rng(seed), model.reference.rows, 0
         self._pools: dict[Condition, np.ndarray] = {}
 
+    @cached_property
+    def _columns(self) -> list[int]:
+        """Each pair has one reference row, and takes complementary halves of the row's own cells."""
+        model, width = self._model, len(self._row)
+        if width <= _COLUMNS:
+            return list(range(width))
+        gains = np.zeros(width)
+        for some in spans(_SCREENED, _CELLS // width):
+            others = self._rows[self._random.integers(len(self._rows), size=some.stop - some.start)]
+            own = self._random.random(others.shape) < 0.5
+            first, second = (
+                model.link.scores(model.run(np.where(half, self._row, others), self._work))[:, self._target]
+                for half in (own, ~own)
+            )
+            gains += np.nan_to_num(first - second) @ (own - 0.5)
+        self.evaluations += 2 * _SCREENED
+        return np.sort(np.argsort(-gains, kind="stable")[:_COLUMNS]).tolist()
+
     def _candidates(self, chosen: list[Condition]) -> list[Condition]:
         """Each is met by the row, and takes the place of any on its column."""
         model, bounds = self._model, {column: (low, high) for column, low, high in chosen}
         every = model.prepared.get("cuts", lambda: [cuts(cells, _CUTS) for cells in self._rows.T])
         found = []
-        for at, (column, cell) in enumerate(zip(model.card.columns, self._row.tolist(), strict=True)):
+        for at in self._columns:
+            column, cell = model.card.columns[at], float(self._row[at])
             low, high = bounds.get(at, (-np.inf, np.inf))
             if column.categorical or cell != cell:
                 found += [(at, cell, cell)] * (at not in bounds and column.kind != "unused")

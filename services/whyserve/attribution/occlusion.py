@@ -3,6 +3,7 @@
 import numpy as np
 
 from whyserve.attribution.question import Question
+from whyserve.attribution.stage import stage_for
 from whyserve.core.params import GIVEN, OcclusionParams
 from whyserve.core.task import Slot
 from whyserve.core.work import Work, spans
@@ -14,20 +15,23 @@ def explain(model: TableModel, question: Question, params: OcclusionParams, work
     question.predict(work)
     features = np.arange(len(model.card.features))
 
-    def occlude(at: int) -> None:
-        row = question.rows[at]
-        if params.baseline == "background":
-            others = model.reference.background
-        elif params.baseline == GIVEN:
-            others = question.baselines[at : at + 1]
-        else:
-            others = np.full((1, len(row)), 0.0 if params.baseline == "zero" else params.baseline)
-        for some in spans(len(features), chunk_rows(model.predictor.breadth) // len(others)):
-            hidden = model.feature_of_column == features[some, None]
-            native = model.run(np.where(hidden[:, None], others, row).reshape(-1, len(row)), work)
-            outputs = question.outputs_of(at, native).reshape(-1, len(others))
-            unchanged = ~(hidden & (others != row).any(axis=0)).any(axis=1)
-            question.values[at, some] = np.where(unchanged, 0, question.records[at, Slot.OUTPUT] - outputs.mean(axis=1))
-        question.note(at, "direct", evaluations=len(features) * len(others))
+    def by_the_background(at: int) -> None:
+        stage, row = stage_for(model, question.rows[at])
+        cells, scores = stage.singly(row, work)
+        falls = question.records[at, Slot.OUTPUT] - np.concatenate(
+            [[], *(question.outputs_of(at, one) for one in scores)]
+        )
+        question.values[at] = np.bincount(cells % len(features), falls, len(features)) / len(stage.background)
+        question.note(at, "direct", evaluations=len(cells))
 
-    work.each(occlude, range(len(question.rows)))
+    def by_one_row(at: int) -> None:
+        row, constant = question.rows[at], 0.0 if params.baseline == "zero" else params.baseline
+        other = question.baselines[at] if params.baseline == GIVEN else np.full(len(row), constant)
+        for some in spans(len(features), chunk_rows(model.predictor.breadth)):
+            hidden = model.feature_of_column == features[some, None]
+            outputs = question.outputs_of(at, model.run(np.where(hidden, other, row), work))
+            changed = (hidden & (other != row)).any(axis=1)
+            question.values[at, some] = np.where(changed, question.records[at, Slot.OUTPUT] - outputs, 0)
+        question.note(at, "direct", evaluations=len(features))
+
+    work.each(by_the_background if params.baseline == "background" else by_one_row, range(len(question.rows)))

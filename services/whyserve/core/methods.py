@@ -150,7 +150,7 @@ def supported(card: ModelCard) -> tuple[str, ...]:
     """The methods that work on a model."""
     refused = switched_off() | card.refusals.keys()
     if card.modality == "table" and not card.reference_rows:
-        refused |= {"lime", "smoothgrad", "anchors"} | (set() if card.exact_trees else {"shap"})
+        refused |= {"lime", "smoothgrad"} | (set() if card.exact_trees else {"shap"})
         refused |= {name for name, method in METHODS.items() if method.of_tables}
     return tuple(name for name in METHODS if name not in refused)
 

@@ -167,19 +167,6 @@ class PartParams(SampledParams):
         return found
 
 
-class AnchorParams(Params):
-    precision: Annotated[float, Field(ge=0.5, le=0.999)] = _field(
-        "What the rule's precision must reach, at 95% confidence.", default=0.95
-    )
-    samples: Annotated[int, Field(ge=8, le=limits.ANCHOR_SAMPLES)] = _field(_SAMPLES, default=1000)
-
-    def _defaults(self, card: ModelCard, output: str) -> dict[str, Any]:
-        _require_reference(card)
-        if self.engine == "reference":
-            raise conflict("engine", "anchors has no reference engine")
-        return {}
-
-
 class TableParams(Params):
     """Those of a method that works from a table's reference rows, and has no upstream library."""
 
@@ -188,6 +175,13 @@ class TableParams(Params):
         if self.engine == "reference":
             raise conflict("engine", "this method has no reference engine")
         return {}
+
+
+class AnchorParams(TableParams):
+    precision: Annotated[float, Field(ge=0.5, le=0.999)] = _field(
+        "What the rule's precision must reach, at 95% confidence.", default=0.95
+    )
+    samples: Annotated[int, Field(ge=8, le=limits.ANCHOR_SAMPLES)] = _field(_SAMPLES, default=1000)
 
 
 class CiuParams(TableParams):

@@ -151,8 +151,8 @@ class Manifest(Frozen):
             background_rows=self.background_rows,
             reference_rows=self.reference_rows,
             exact_trees=self.exact_trees,
-            refusals=({} if self.columns and self.task != "regression" else _NO_ANCHORS)
-            | ({} if self.columns else _OF_TABLES)
+            refusals=({} if self.columns else _OF_TABLES)
+            | ({} if self.columns and self.task != "regression" else _NO_ANCHORS)
             | network.obstacles,
             layers=network.layers,
             default_layer=network.default_layer,
