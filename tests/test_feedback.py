@@ -69,7 +69,7 @@ def test_rules_and_labels_hold_and_withdrawn_ones_leave_no_trace(client, add, tr
 
 def test_contradictions_and_mislabelled_examples_are_pointed_out(client, add, trained):
     swapped = np.flatnonzero((FRAME.income > 90_000) & (FRAME.loan_size < 50_000) & (FRAME.age > 40) & APPROVED)[:3]
-    truths = np.where(np.isin(FRAME.index, swapped), "rejected", TRUTHS)
+    truths = np.where(np.isin(FRAME.index, swapped), 0, APPROVED)  # as the model was fitted, and not by their names
     name = add(trained["loans-trees"], FRAME.assign(y=truths), loans.LABELS, label_column="y")
     assert {one.index for one in client.feedback(name).suspects} == set(swapped)
     first = client.give_feedback(name, ignore="age")

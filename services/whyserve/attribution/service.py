@@ -33,6 +33,11 @@ def usual_task(card: ModelCard, target: int | None) -> Task:
     return Task.of(card, "attribution", method=method.name, params=params.dump(card), output=output, target=target)
 
 
+def affordable(card: ModelCard, count: int) -> int:
+    """So many inputs to explain for a report, and fewer where each has over a hundred features."""
+    return count * 100 // int(np.clip(len(card.features), 100, 1000))
+
+
 def usual_values(model: Model, rows: np.ndarray, target: int | None, work: Work) -> np.ndarray:
     """For the engines above. Where the model fails they are 0."""
     records = next(answer(model, task := usual_task(model.card, target), rows, work, False))[0]

@@ -98,7 +98,7 @@ def inject(model: str, **options: Any) -> None:
 @click.option("--epochs", default=100, type=click.IntRange(1), help="Of the paper's recipe.")
 @output_file("--plot", "Also draw SHAP beeswarms of Census, with and without knowledge.")
 def reproduce(data: Path, splits: int, epochs: int, plot: str | None) -> None:
-    """Print the accuracies of Garouani et al. for knowledge injection beside ours. It takes about ten minutes.
+    """Print the accuracies of Garouani et al. for knowledge injection beside ours. It takes about 20 minutes.
 
     DATA holds adult/adult.data, adult/adult.test and splice/splice.data, from the UCI repository.
     """

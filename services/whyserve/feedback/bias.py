@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from whyserve.attribution.service import usual_task, usual_values
+from whyserve.attribution.service import affordable, usual_task, usual_values
 from whyserve.core.columns import Column, find_names
 from whyserve.core.decoding import Decoder, raise_first
 from whyserve.core.errors import FailedPrecondition, InvalidArgument
@@ -57,7 +57,7 @@ class _Audit:
             raise_first(errors)
         self._target = model.card.labels.index(request.target)
         self._favoured = self._favours(self.rows)
-        self._sample = sample_rows(len(self.rows), _EXPLAINED)
+        self._sample = sample_rows(len(self.rows), affordable(model.card, _EXPLAINED))
 
     def _favours(self, rows: np.ndarray) -> np.ndarray:
         return self._model.decide(self._model.link.scores(self._model.run(rows, self._work))) == self._target

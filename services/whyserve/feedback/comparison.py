@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from whyserve.attribution.service import usual_task, usual_values
+from whyserve.attribution.service import affordable, usual_task, usual_values
 from whyserve.core.checks import QUICK_CHECKS, STATUSES
 from whyserve.core.errors import FailedPrecondition, InvalidArgument
 from whyserve.core.work import Work
@@ -88,7 +88,7 @@ class Comparison:
     def attributions(self, masks: Mapping[str, np.ndarray] = {}) -> None:
         """The share of all that a table's features have, or that lies within each picture's masks."""
         card = self._models[1].card
-        some = self._rows[: _EXPLAINED[card.modality]]
+        some = self._rows[: affordable(card, _EXPLAINED[card.modality])]
         sizes = {model: np.abs(usual_values(model, some, None, self._work)) for model in self._labels}
         shares = {model: own / (own.sum() or 1) for model, own in sizes.items()}
         for name, mask in masks.items():
@@ -101,7 +101,10 @@ class Comparison:
 
     def robustness(self) -> None:
         def passed(model: Model) -> float:
-            task, some = usual_task(model.card, None), self._rows[: _VERIFIED[model.card.modality]]
+            task, some = (
+                usual_task(model.card, None),
+                self._rows[: affordable(model.card, _VERIFIED[model.card.modality])],
+            )
             records = next(quick_check.answer(model, task, some, self._work, False))[0]
             statuses = np.array(STATUSES)[records.reshape(len(some), len(QUICK_CHECKS), -1)[..., 0].astype(int)]
             return _share(np.isin(statuses, ("passed", "not_applicable")).all(axis=1))

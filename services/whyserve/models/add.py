@@ -18,7 +18,7 @@ from whyserve.models.configure import Location, gather_settings, pick_background
 from whyserve.models.examples import Examples, RawColumn
 from whyserve.models.heads import family_of
 from whyserve.models.importers.checking import Check
-from whyserve.models.importers.labelling import name_labels, read_truths
+from whyserve.models.importers.labelling import in_its_names, name_labels, read_truths
 from whyserve.models.importers.mlflow_folders import signature_of
 from whyserve.models.importers.remote_models import with_details
 from whyserve.models.importers.sources import open_source, read, takes_media
@@ -162,7 +162,12 @@ def _convert(
         features = predictor.encoder(sample[:64]).astype(np.float32)
         manifest["network"], graph = for_gradients(converted.module(), features, predictor.head(features))
         files |= graph
-    return manifest, files, rows, read_truths(hints.truths, labels, link.task)
+    return (
+        manifest,
+        files,
+        rows,
+        read_truths(hints.truths, in_its_names(hints.truths, converted.classes, labels), link.task),
+    )
 
 
 def _hints(examples: int, truths: np.ndarray | None, labels: Any, task: TaskKind | None, chosen: Settings) -> Hints:
