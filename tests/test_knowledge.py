@@ -1,13 +1,17 @@
 """Rules about tables, and networks that are trained with them."""
 
 import itertools
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 import whyserve
+from whyserve.cli.main import main
 from whyserve.core.columns import Column
 from whyserve.demo import loans, paper
 from whyserve.feedback.knowledge import read_knowledge
@@ -140,3 +144,17 @@ def test_a_surrogates_program_is_knowledge(client, add, applications):
     assert (made.parent, client.model(name).ref) == (f"{name}:1",) * 2
     assert [one.label for one in made.rules[: len(rules.rules)]] == [one.label for one in rules.rules]
     assert min(one.support for one in made.rules[: len(rules.rules)]) > 0.6
+
+
+def test_the_papers_tables_are_printed(public_data, monkeypatch):
+    """On a part of each data set, and only for the cells of scarce data."""
+    for name in ("census", "splice"):
+        whole = getattr(paper, name)(public_data)
+        part = replace(whole, frame=whole.frame[::3][:1000], labels=whole.labels[::3][:1000])
+        monkeypatch.setattr(paper, name, lambda _, part=part: part)
+    monkeypatch.setattr(paper, "CELLS", paper.CELLS[3:5])
+    words = ["feedback", "reproduce", str(public_data), "--splits", "2", "--epochs", "30"]
+    shown = CliRunner().invoke(main, words, catch_exceptions=False).output
+    rows = re.findall(r"scarce +([\d.]+) +([\d.]+) ± [\d.]+ +([\d.]+) ±", shown)
+    assert [theirs for theirs, *_ in rows] == ["83.62", "85.07", "91.62", "93.04"]
+    assert all(float(accuracy) > 77 for _, *ours in rows for accuracy in ours)

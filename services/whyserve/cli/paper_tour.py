@@ -39,8 +39,8 @@ def run(folder: Path, splits: int, epochs: int, plot: str | None) -> None:
     for at, table in enumerate(tables):
         say(f"\n{table.name}: accuracy in percent, as the mean and its 95% interval over {splits} splits\n", "bold")
         rows, plain = [], dict[float, float]()
-        for cell in paper.CELLS:
-            again, ours = paper.by_their_recipe(table, cell, splits, epochs), paper.by_our_defaults(table, cell, splits)
+        for cell, ours in zip(paper.CELLS, paper.by_our_defaults(table, splits), strict=True):
+            again = paper.by_their_recipe(table, cell, splits, epochs)
             added = f"{ours.seconds / plain.setdefault(cell.share, ours.seconds) - 1:+.0%}" * (cell.rules != "none")
             theirs = f"{cell.theirs[at]:.2f}" if cell.theirs else ""
             rows.append((cell.name, theirs, _mean(again), _mean(ours), f"{ours.seconds:.2f} s", added))

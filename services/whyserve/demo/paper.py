@@ -196,7 +196,12 @@ def by_their_recipe(table: Table, cell: Cell, splits: int, epochs: int) -> Outco
     return _together(table, cell, range(splits), replace(PAPERS_RECIPE, epochs=epochs))
 
 
-def by_our_defaults(table: Table, cell: Cell, splits: int) -> Outcome:
-    """One split at a time, as a job trains, so that the seconds are a job's."""
-    each = [_together(table, cell, range(seed, seed + 1), hybrid.Recipe()) for seed in range(splits)]
-    return Outcome(np.concatenate([one.accuracies for one in each]), float(np.median([one.seconds for one in each])))
+def by_our_defaults(table: Table, splits: int) -> list[Outcome]:
+    """For each cell. They take turns on one split at a time, so that the seconds are a job's, and can be compared."""
+    runs = [
+        [_together(table, cell, range(seed, seed + 1), hybrid.Recipe()) for cell in CELLS] for seed in range(splits)
+    ]
+    return [
+        Outcome(np.concatenate([one.accuracies for one in own]), float(np.median([one.seconds for one in own])))
+        for own in zip(*runs, strict=True)
+    ]

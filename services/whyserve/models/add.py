@@ -162,12 +162,8 @@ def _convert(
         features = predictor.encoder(sample[:64]).astype(np.float32)
         manifest["network"], graph = for_gradients(converted.module(), features, predictor.head(features))
         files |= graph
-    return (
-        manifest,
-        files,
-        rows,
-        read_truths(hints.truths, in_its_names(hints.truths, converted.classes, labels), link.task),
-    )
+    spelled = in_its_names(hints.truths, converted.classes, labels)
+    return manifest, files, rows, read_truths(hints.truths, spelled, link.task)
 
 
 def _hints(examples: int, truths: np.ndarray | None, labels: Any, task: TaskKind | None, chosen: Settings) -> Hints:

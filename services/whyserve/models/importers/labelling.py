@@ -82,9 +82,8 @@ def _match_to_predictions(seen: list[Any], truths: Any, predicted: np.ndarray) -
 def in_its_names(truths: np.ndarray | None, own: Sequence[Any] | None, labels: tuple[str, ...]) -> tuple[str, ...]:
     """The labels as the data spells them: the model's own classes, if the user has renamed those."""
     classes, seen = list(range(len(labels)) if own is None else own), set(_distinct(truths))
-    return (
-        tuple(map(str, classes)) if seen and seen <= set(classes) and not set(map(str, seen)) <= set(labels) else labels
-    )
+    renamed = seen <= set(classes) and not set(map(str, seen)) <= set(labels)
+    return tuple(map(str, classes)) if renamed else labels
 
 
 def read_truths(truths: np.ndarray | None, labels: tuple[str, ...], task: TaskKind) -> np.ndarray:
