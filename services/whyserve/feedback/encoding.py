@@ -1,6 +1,6 @@
 """The features of a network that whyserve trains itself, and the fuzzy truths of rules' conditions beside them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -42,14 +42,12 @@ def _known(rows: np.ndarray, at: int) -> np.ndarray:
     return rows[~np.isnan(rows[:, at]), at]
 
 
-def _used(columns: Sequence[Column], left_out: Collection[int]) -> Iterator[tuple[int, Column]]:
-    return ((at, one) for at, one in enumerate(columns) if one.kind != "unused" and at not in left_out)
-
-
-def fresh_encoder(columns: Sequence[Column], rows: np.ndarray, steps: bool, left_out: Collection[int] = ()) -> Encoder:
+def fresh_encoder(columns: Sequence[Column], rows: np.ndarray, steps: bool) -> Encoder:
     """With `steps` a number becomes soft steps at its quantiles, from which a network learns thresholds as trees do."""
     features, room = _Features(Encoder(len(columns), [], [])), max(_CELLS // rows.size, 2)
-    for at, column in _used(columns, left_out):
+    for at, column in enumerate(columns):
+        if column.kind == "unused":
+            continue
         cells = _known(rows, at)
         distinct, counts = np.unique(cells[(cells != UNSEEN) | (column.kind != "text")], return_counts=True)
         if column.accepts_missing and len(cells) < len(rows):
