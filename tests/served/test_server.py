@@ -168,10 +168,11 @@ def test_work_stops_with_its_caller(server, remote, channel, leave):
     elif leave == "cancel":
         asyncio.run(cancel())
     else:
-        for step in remote.explain_stream("network", X[:64], samples=2**20):
-            assert not step.final
-            break
-    eventually(lambda: not is_computing(server), 10)  # left alone, each would run for minutes
+        for _ in range(60):  # a few leave just as Serve writes the next estimate
+            for step in remote.explain_stream("network", X[:8], samples=2**20):
+                assert not step.final
+                break
+    eventually(lambda: not is_computing(server), 5)  # left alone, each would run for much longer
     assert metric(server, "whyserve_queue_depth", service="attribution") == 0
 
 
