@@ -32,10 +32,12 @@ REDIS_PORT = free_port()
 
 @pytest.fixture(scope="module")
 def cluster(repo):
-    planned = plan(str(repo), media=True)
+    planned = plan(str(repo))
     for one in planned:
         if one.name in ("inference", "attribution"):
             one.min_replicas = one.max_replicas = 2
+        elif one.name in ("robustness", "surrogate", "media-attribution"):
+            one.min_replicas = 1
     with running_cluster(serve_config(planned), workers=2) as running:
         heading(
             f"Faults at {RATE} calls a second",

@@ -18,7 +18,8 @@ from whyserve.cli.options import (
     seed_option,
     setting_options,
 )
-from whyserve.core.concepts import USUAL_TOP, AblationSettings, DiscoverySettings
+from whyserve.core.defaults import USUAL_TOP
+from whyserve.core.job_settings import AblationSettings, DiscoverySettings
 from whyserve.core.methods import METHODS
 
 _layer_option = click.option("--layer", metavar="NAME", help="One of those that `whyserve model show` lists.")

@@ -9,7 +9,7 @@ import click
 from whyserve.cli.inputs import read_inputs
 from whyserve.cli.jobs import detach_option, html_option, run_job
 from whyserve.cli.options import client_options, open_client, output_file, seed_option, setting_options
-from whyserve.core.feedback import FeedbackSettings, KnowledgeSettings
+from whyserve.core.job_settings import FeedbackSettings, KnowledgeSettings
 
 
 def answer(ask: Any, shown_by: str, options: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from whyserve.cli.asking import PLOTTED, finish
 from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs
 from whyserve.cli.jobs import detach_option, run_job, show_result
 from whyserve.cli.options import client_options, open_client, output_file, seed_option, setting_options, together
-from whyserve.core.rules import ProgramSettings, SurrogateSettings
+from whyserve.core.job_settings import ProgramSettings, SurrogateSettings
 
 _wish_options = together(
     click.option("--forbid", multiple=True, metavar="NAME_OR_CLAUSE", help="No rule may have it. Repeat it for more."),

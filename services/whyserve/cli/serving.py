@@ -111,7 +111,7 @@ def _announce(gateway: Gateway) -> None:
 @_gateway_options
 @click.option("--job-slots", default=1, type=click.IntRange(1, 256), help="Jobs that run at once.")
 @click.option("--gpu-jobs", is_flag=True, help="Set a GPU share aside for each job slot.")
-@click.option("--min-replicas", default=1, type=click.IntRange(1), help="Of each service.")
+@click.option("--min-replicas", default=1, type=click.IntRange(1), help="Of inference and attribution for tables.")
 @click.option("--max-replicas", type=click.IntRange(1, 256), help="Of each service.  [default: half the cores]")
 @click.option("--gpus", type=click.IntRange(0), help="For image and text models.  [default: all that are found]")
 @click.option(

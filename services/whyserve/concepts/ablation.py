@@ -14,8 +14,9 @@ from whyserve.attribution.gradients.tape import Tape
 from whyserve.concepts.crp import Conditioned, by_concept, usual_rules
 from whyserve.concepts.data import Data, Study
 from whyserve.concepts.detectors import Detection
-from whyserve.core.concepts import AblationSettings, Partition, bare, of_channels, width_of
+from whyserve.core.concepts import Partition, bare, of_channels, width_of
 from whyserve.core.errors import InvalidArgument
+from whyserve.core.job_settings import AblationSettings
 from whyserve.core.methods import supported
 from whyserve.v1 import concepts_pb2 as pb
 

@@ -15,7 +15,8 @@ from whyserve.concepts.crops import crop
 from whyserve.concepts.crp import Conditioned, by_concept, usual_rules
 from whyserve.concepts.data import Data, Study
 from whyserve.core import limits
-from whyserve.core.concepts import DISCOVERED, DiscoverySettings, Partition, of_channels, width_of
+from whyserve.core.concepts import DISCOVERED, Partition, of_channels, width_of
+from whyserve.core.job_settings import DiscoverySettings
 from whyserve.v1 import concepts_pb2 as pb
 
 _PLACES = 2**19  # over all inputs, from which correlations are worked out

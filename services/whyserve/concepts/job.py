@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf import json_format
 
 from whyserve.concepts.data import Data, Study
-from whyserve.core.concepts import DiscoverySettings
+from whyserve.core.job_settings import DiscoverySettings
 from whyserve.core.methods import require_supported
 from whyserve.core.work import Tell, Work
 from whyserve.internal.v1.concept_job_pb2 import ConceptJob

@@ -1,4 +1,4 @@
-"""Concepts as the gateway and the engines both know them: ids, names, layers and settings."""
+"""Concepts as the gateway and the engines both know them: ids, names and layers."""
 
 import base64
 import re
@@ -6,46 +6,21 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, ValidationError
 
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
-from whyserve.core.columns import Frozen, fold
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, choices, describe_invalid, quote
+from whyserve.core.columns import fold
+from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, choices, quote
 from whyserve.core.params import choose_layer
 from whyserve.core.task import Layout
 from whyserve.v1 import concepts_pb2 as pb
 
 CHANNEL, DISCOVERED, TAUGHT = "channel", "discovered", "taught"
 METHOD = "crp"
-USUAL_TOP = 10
 FEWEST_MASKS, FEWEST_PICTURES, FEWEST_CLUSTERED = 3, 5, 10
-
-
-class Settings(Frozen):
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            field, problem = describe_invalid(error, cls.model_fields)
-            raise InvalidArgument("INVALID_PARAMETER", f"setting {problem}", f"settings.{field}") from None
-
-
-class DiscoverySettings(Settings):
-    top: Annotated[int, Field(ge=1, le=100, description="Concepts to keep for each class.")] = 8
-    crops: Annotated[int, Field(ge=1, le=16, description="Examples to show of each concept.")] = 6
-    merge: Annotated[
-        float, Field(gt=0, le=1, description="Merge channels whose maps correlate this well. 1 merges none.")
-    ] = 0.7
-
-
-class AblationSettings(Settings):
-    top: Annotated[int | None, Field(ge=1, le=1000, description="With no concept named, suppress this many.")] = None
-    draws: Annotated[int, Field(ge=1, le=200, description="Random sets to compare with.")] = 20
 
 
 def too_few(count: int, least: int, what: str, field: str) -> InvalidArgument:

@@ -4,7 +4,7 @@ from functools import reduce
 
 import contourpy
 import numpy as np
-from scipy import ndimage
+import scipy  # which loads ndimage on first use
 
 from whyserve.core.pictures import Frame
 
@@ -20,16 +20,18 @@ def _excess(heatmap: np.ndarray, relevance: float) -> np.ndarray:
     for axis, side in enumerate(heatmap.shape):
         step = next(step for step in range(-(-side // _CELLS), 0, -1) if not side % step)
         heatmap = reduce(np.add, (heatmap.swapaxes(0, axis)[at::step] for at in range(step))).swapaxes(0, axis)
-    smooth = ndimage.gaussian_filter(heatmap * np.sign(relevance), _BLUR * np.array(heatmap.shape), mode="constant")
+    smooth = scipy.ndimage.gaussian_filter(
+        heatmap * np.sign(relevance), _BLUR * np.array(heatmap.shape), mode="constant"
+    )
     return smooth - _LEVEL * max(smooth.max(), 0)
 
 
 def outlines(heatmap: np.ndarray, relevance: float, taught: bool, frame: Frame) -> list[np.ndarray]:
     """Points by x and y in the picture's pixels, for each region without its holes, the strongest first."""
     excess = heatmap if taught else _excess(heatmap, relevance)
-    labels, count = ndimage.label(excess > 0)
+    labels, count = scipy.ndimage.label(excess > 0)
     masses = np.bincount(labels.ravel(), np.maximum(excess, 0).ravel(), count + 1)[1:]
-    boxes, found = ndimage.find_objects(labels), []
+    boxes, found = scipy.ndimage.find_objects(labels), []
     cell = np.array([frame.right - frame.left, frame.bottom - frame.top]) / excess.shape[::-1]
     for at in np.argsort(-masses, kind="stable")[:_MOST].tolist():
         if taught or masses[at] >= _LEAST_MASS * masses.max():

@@ -1,12 +1,7 @@
-"""Rules as the gateway and the engines both know them: their settings, and their messages."""
+"""Rules as the gateway and the engines both know them: their words, and their messages."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated
 
-from pydantic import Field
-
-from whyserve.core import limits
-from whyserve.core.concepts import Settings
 from whyserve.core.logic import Clause, Literal, atom
 from whyserve.v1 import surrogate_pb2 as pb
 
@@ -40,32 +35,6 @@ RELATIONS = dict(
     ]
 )
 """With their words, plain and negated. Where several fit equally, the earlier is taken."""
-
-
-class SearchSettings(Settings):
-    max_rules: Annotated[int | None, Field(ge=1, le=limits.RULES, description="The most rules.")] = None
-    max_literals: Annotated[
-        int | None, Field(ge=1, le=limits.RULE_LITERALS, description="The most in a rule's body.")
-    ] = None
-    negation: Annotated[bool | None, Field(description="Whether a literal may be negated.")] = None
-    effort: Annotated[float, Field(gt=0, le=1000, description="Search this many times as long.")] = 1.0
-    seconds: Annotated[float, Field(gt=0, le=86_400, description="Then give the best rules so far.")] = 120.0
-
-
-class ProgramSettings(SearchSettings):
-    constants: Annotated[bool | None, Field(description="Whether a literal may hold a constant.")] = None
-    thresholds: Annotated[bool | None, Field(description="Whether a number may be compared with a threshold.")] = None
-    noisy: Annotated[bool | None, Field(description="Whether some labels may be wrong.")] = None
-
-
-class SurrogateSettings(SearchSettings):
-    held_out: Annotated[float, Field(ge=0.05, le=0.9, description="The share of the inputs that judges the rules.")] = (
-        0.25
-    )
-    resamples: Annotated[int, Field(ge=0, le=50, description="Learn again on so many, to measure stability.")] = 4
-    cut: Annotated[
-        float | None, Field(allow_inf_nan=False, description="Parts a regressor's high from its low values.")
-    ] = None
 
 
 def pack_clause(clause: Clause) -> pb.Clause:

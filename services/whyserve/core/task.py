@@ -24,7 +24,7 @@ ON_DEMAND = DIALOGUE, FEEDBACK
 CASES = "cases"
 """The method of the dialogue service's calls for examples."""
 EAGER: tuple[Service, ...] = ("inference", "attribution")
-"""The services that load models, and start replicas for images and texts, before the first call."""
+"""The services that always have a replica for tables, and load models before the first call."""
 JOBS = "jobs"
 """The application that runs them."""
 SECRET_HEADER = "whyserve-secret"

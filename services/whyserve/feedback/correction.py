@@ -12,7 +12,7 @@ from torch import Tensor
 from whyserve.concepts.data import Study
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
-from whyserve.core.feedback import FeedbackSettings
+from whyserve.core.job_settings import FeedbackSettings
 from whyserve.core.logic import Clause
 from whyserve.core.rules import HEAD, unpack_clause
 from whyserve.core.work import Tell, Work

@@ -10,7 +10,7 @@ from whyserve.core.card import ModelCard
 from whyserve.core.columns import MISSING_WORDS, fold, format_number
 from whyserve.core.decoding import Decoder, raise_first
 from whyserve.core.errors import InvalidArgument, listing
-from whyserve.core.feedback import KnowledgeSettings
+from whyserve.core.job_settings import KnowledgeSettings
 from whyserve.core.logic import lines
 from whyserve.core.rules import rule_of
 from whyserve.core.tables import column_of, take_column, unpack_table

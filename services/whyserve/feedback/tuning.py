@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from whyserve.core.feedback import FeedbackSettings
+from whyserve.core.job_settings import FeedbackSettings
 from whyserve.feedback.descent import Reach, descend, logits_of
 from whyserve.models.links import Link
 from whyserve.models.networks.graph import INPUT, Graph

@@ -6,19 +6,10 @@ from typing import Any
 from whyserve.core import limits
 from whyserve.core.card import find_label
 from whyserve.core.columns import fold
-from whyserve.core.concepts import (
-    FEWEST_MASKS,
-    FEWEST_PICTURES,
-    TAUGHT,
-    AblationSettings,
-    DiscoverySettings,
-    layer_for,
-    read_name,
-    select,
-    too_few,
-)
+from whyserve.core.concepts import FEWEST_MASKS, FEWEST_PICTURES, TAUGHT, layer_for, read_name, select, too_few
 from whyserve.core.decoding import raise_first
 from whyserve.core.errors import FailedPrecondition, InvalidArgument
+from whyserve.core.job_settings import AblationSettings, DiscoverySettings
 from whyserve.core.methods import require_supported, supported
 from whyserve.core.work import Work
 from whyserve.gateway.concepts import ConceptCalls, Shelf

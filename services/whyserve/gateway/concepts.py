@@ -12,7 +12,6 @@ from whyserve.core.card import ModelCard
 from whyserve.core.concepts import (
     METHOD,
     TAUGHT,
-    USUAL_TOP,
     Partition,
     Query,
     bare,
@@ -23,6 +22,7 @@ from whyserve.core.concepts import (
     width_of,
 )
 from whyserve.core.decoding import report
+from whyserve.core.defaults import USUAL_TOP
 from whyserve.core.errors import InvalidArgument, listing
 from whyserve.core.methods import choose, require_supported, supported
 from whyserve.core.regions import outlines

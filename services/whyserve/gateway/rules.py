@@ -8,9 +8,9 @@ from whyserve.core import limits
 from whyserve.core.card import ModelCard, find_label
 from whyserve.core.concepts import TAUGHT, require_spatial, select
 from whyserve.core.errors import FailedPrecondition, InvalidArgument
+from whyserve.core.job_settings import ProgramSettings, SurrogateSettings
 from whyserve.core.methods import require_supported
 from whyserve.core.rule_text import render
-from whyserve.core.rules import ProgramSettings, SurrogateSettings
 from whyserve.core.work import Work
 from whyserve.gateway.concept_jobs import count_examples, require_one_each
 from whyserve.gateway.plans import read_struct

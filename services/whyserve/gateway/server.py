@@ -5,7 +5,7 @@ import contextlib
 import gc
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 import grpc
@@ -16,7 +16,7 @@ from whyserve.core import heap, limits, tracing
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.errors import FailedPrecondition, NotFound
 from whyserve.core.methods import switched_off
-from whyserve.core.task import CONCEPTS, EAGER, JOBS, ON_DEMAND, SERVICES, Service, application
+from whyserve.core.task import CONCEPTS, JOBS, ON_DEMAND, SERVICES, Service
 from whyserve.gateway.access.guard import Guard
 from whyserve.gateway.access.rates import Rates
 from whyserve.gateway.access.tls import Tls
@@ -47,8 +47,10 @@ class Hop:
     address: str
     secret: str
     ca: bytes | None = None
-    media: bool = False
-    """Replicas for images and texts start at once, so that readiness waits for them."""
+    watched: Sequence[Service] = SERVICES
+    """Those that always have a replica. Asking another for its health would start one, as only a call should."""
+    woken: Sequence[str] = ()
+    """Applications to start once it is ready, ahead of their first call."""
 
 
 def _join(host: str, port: int) -> str:
@@ -71,7 +73,7 @@ class Gateway:
         repository.follow()
         switched_off()  # refuses a name that is no method
         tracing.start("whyserve-gateway")
-        self._options, self._media = options, hop.media
+        self._options, self._hop = options, hop
         self._ready, self._stop = asyncio.Event(), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
@@ -111,7 +113,7 @@ class Gateway:
 
     async def _report(self, up: dict[str, bool]) -> None:
         """Once it is ready, one service that is down does not take the others out of a load balancer."""
-        ready = (any if self._ready.is_set() else all)(up[service] for service in SERVICES)
+        ready = (any if self._ready.is_set() else all)(up[service] for service in self._hop.watched)
         for service, descriptor in DESCRIPTORS.items():
             await self._health.set(
                 descriptor.full_name, _Status.SERVING if up.get(service, True) else _Status.NOT_SERVING
@@ -119,15 +121,10 @@ class Gateway:
         await self._health.set("", _Status.SERVING if ready else _Status.NOT_SERVING)
         (self._ready.set if ready else self._ready.clear)()
 
-    async def _is_up(self, service: Service) -> bool:
-        kinds = {False, self._media and service in EAGER}
-        return all([await self._backend.is_up(application(service, media)) for media in kinds])
-
     async def _watch(self) -> None:
         while True:
-            up: dict[str, bool] = {service: await self._is_up(service) for service in SERVICES}
-            # Asking their own applications would start a replica, which only a real call should.
-            up |= dict.fromkeys((CONCEPTS, *ON_DEMAND), up["attribution"])
+            up: dict[str, bool] = {one: await self._backend.is_up(one) for one in self._hop.watched}
+            up = dict.fromkeys((*SERVICES, CONCEPTS, *ON_DEMAND), up["attribution"]) | up
             await self._report(up | {JOBS: await self._backend.is_up(JOBS)})
             await asyncio.sleep(1.0 if self._ready.is_set() else 0.1)
 
@@ -162,4 +159,5 @@ class Gateway:
                 if self._ready.is_set() and not announced:
                     on_ready(self)
                     announced = True
+                    await asyncio.gather(*map(self._backend.is_up, self._hop.woken))
                 await asyncio.sleep(0.1)

@@ -109,29 +109,24 @@ def plan(
     repo: str,
     min_replicas: int = 1,
     max_replicas: int = 1,
-    media: bool = False,
     job_slots: int = 1,
     gpus: float = 0,
     gpu_share: float = 0,
     gpu_jobs: bool = False,
 ) -> list[ServiceArguments | JobArguments]:
-    """Every application, scaled alike. `media` starts replicas for images and texts before the first call."""
+    """Every application. Only those that most callers need keep `min_replicas`; the rest start with a call."""
     shares, job_share = share_gpus(gpus, gpu_share, max_replicas, job_slots * gpu_jobs)
     return [
         *(
-            ServiceArguments(service=service, repo=repo, min_replicas=min_replicas, max_replicas=max_replicas)
-            for service in SERVICES
+            ServiceArguments(
+                service=one, repo=repo, min_replicas=min_replicas * (one in EAGER), max_replicas=max_replicas
+            )
+            for one in (*SERVICES, *ON_DEMAND)
         ),
-        *(ServiceArguments(service=one, repo=repo, min_replicas=0, max_replicas=max_replicas) for one in ON_DEMAND),
         JobArguments(repo=repo, slots=job_slots, gpu_share=job_share),
         *(
             ServiceArguments(
-                service=service,
-                repo=repo,
-                media=True,
-                min_replicas=min(min_replicas, count) * (media and service in EAGER),
-                max_replicas=count,
-                gpu_share=share,
+                service=service, repo=repo, media=True, min_replicas=0, max_replicas=count, gpu_share=share
             )
             for service, (count, share) in shares.items()
         ),
@@ -164,7 +159,10 @@ def main() -> None:
         import ray
 
         planned = plan(**options, gpus=ray.cluster_resources().get("GPU", 0))
-        serve.run_many([serve.RunTarget(_builder(one)(one), one.name, f"/{one.name}") for one in planned])
+        targets = {one.name: serve.RunTarget(_builder(one)(one), one.name, f"/{one.name}") for one in planned}
+        jobs = targets.pop(JOBS)  # they wait in the store, so the cores go first to what callers wait for
+        serve.run_many(list(targets.values()))
+        serve.run_many([jobs])
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import uvloop
 
 from whyserve.core.defaults import SECRET_VARIABLE, STORE_VARIABLE
 from whyserve.core.errors import InvalidArgument, Unavailable
+from whyserve.core.task import EAGER, application
 from whyserve.gateway.options import GatewayOptions
 from whyserve.gateway.server import Gateway, Hop
 from whyserve.models.repository import Repository
@@ -39,12 +40,12 @@ def serve(
             "INVALID_SETTING", f"--min-replicas {scale.min_replicas} is above --max-replicas {scale.max_replicas}"
         )
     secret, port = secrets.token_hex(32), free_port()
-    media = bool(repository.promoted(media=True))
-    deployment = {"repo": repository.location, "port": port, "media": media, **asdict(scale)}
+    woken = [application("attribution", media=True)] if repository.promoted(media=True) else []
+    deployment = {"repo": repository.location, "port": port, **asdict(scale)}
     private = {SECRET_VARIABLE: secret, STORE_VARIABLE: store.url.render_as_string(hide_password=False)}
 
     async def run() -> None:
-        gateway = Gateway(repository, store, options, Hop(f"127.0.0.1:{port}", secret, media=media))
+        gateway = Gateway(repository, store, options, Hop(f"127.0.0.1:{port}", secret, watched=EAGER, woken=woken))
         with Head("whyserve.serving.applications", [json.dumps(deployment)], private) as head:
 
             def require_ray() -> None:

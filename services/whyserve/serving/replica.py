@@ -25,7 +25,6 @@ from whyserve.models.reference import REFERENCE, Reference
 from whyserve.models.repository import Repository
 from whyserve.serving.engine import engine_version
 from whyserve.serving.guard import authorize, settle_in
-from whyserve.serving.worker import Worker
 
 _WARMED_MODELS = {False: 4, True: 2}
 _MEDIA_NICENESS = 10  # on a shared core, a table's millisecond goes before an image's second
@@ -36,6 +35,8 @@ class Replica:
     """The event loop only passes messages; each call computes on a thread of its own."""
 
     def __init__(self, service: Service, repo: str, media: bool, gpu_share: float) -> None:
+        from whyserve.serving.worker import Worker  # loads the engines, which the process that deploys this needs not
+
         settle_in(gpu_share)
         tracing.start(f"whyserve-{application(service, media)}")
         if media:

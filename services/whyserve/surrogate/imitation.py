@@ -9,8 +9,9 @@ from whyserve.concepts.data import Study
 from whyserve.core import limits
 from whyserve.core.card import find_label
 from whyserve.core.errors import InvalidArgument
+from whyserve.core.job_settings import SurrogateSettings
 from whyserve.core.logic import Clause, Literal, name_of
-from whyserve.core.rules import CLASS, FEWEST_INPUTS, HEAD, SurrogateSettings, pack_clause, rule_of, size_of
+from whyserve.core.rules import CLASS, FEWEST_INPUTS, HEAD, pack_clause, rule_of, size_of
 from whyserve.surrogate import measures
 from whyserve.surrogate.beam import Budget, Demands
 from whyserve.surrogate.cases import Cases

@@ -7,8 +7,9 @@ from google.protobuf.json_format import MessageToDict
 
 from whyserve.core import limits
 from whyserve.core.errors import InvalidArgument, choices, listing, quote
+from whyserve.core.job_settings import ProgramSettings
 from whyserve.core.logic import COMPARISONS, Clause, Literal, Predicate, indicator, lines, name_of
-from whyserve.core.rules import ProgramSettings, pack_clause, size_of
+from whyserve.core.rules import pack_clause, size_of
 from whyserve.core.work import Tell, Work
 from whyserve.models.logic.datalog import needed, require_datalog, saturate
 from whyserve.models.logic.facts import Facts

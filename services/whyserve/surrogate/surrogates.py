@@ -8,10 +8,11 @@ from whyserve.concepts.crops import thumbnail
 from whyserve.concepts.data import Data, Study
 from whyserve.concepts.sequences import by_sequence
 from whyserve.core.errors import InvalidArgument
+from whyserve.core.job_settings import SurrogateSettings
 from whyserve.core.logic import Clause
 from whyserve.core.methods import supported
 from whyserve.core.rule_text import render
-from whyserve.core.rules import HEAD, REGRESSION_LABELS, SurrogateSettings
+from whyserve.core.rules import HEAD, REGRESSION_LABELS
 from whyserve.core.thresholds import roundest
 from whyserve.core.work import Tell, Work
 from whyserve.internal.v1.rule_job_pb2 import RuleJob

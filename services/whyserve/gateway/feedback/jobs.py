@@ -4,7 +4,7 @@ from whyserve.core import limits
 from whyserve.core.card import ModelCard, find_label
 from whyserve.core.columns import find_names
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied, choices
-from whyserve.core.feedback import FeedbackSettings, KnowledgeSettings
+from whyserve.core.job_settings import FeedbackSettings, KnowledgeSettings
 from whyserve.core.tables import take_column
 from whyserve.core.work import Work
 from whyserve.gateway.concept_jobs import count_examples
