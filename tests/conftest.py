@@ -119,6 +119,7 @@ def add(repo):
 def pytest_collection_finish():
     """Each full collection would walk all that the libraries hold, for a third of a second."""
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_sessionfinish():

@@ -5,6 +5,7 @@ import logging
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,14 @@ def export(model: Any, inputs: np.ndarray) -> Graph:
         if not isinstance(model, ExportedProgram):
             axes = {0: Dim.AUTO, 1: Dim.AUTO} if text else {0: Dim.AUTO}
             model = torch.export.export(model, (example,), dynamic_shapes=(axes,))
-        table = torch.export.default_decompositions()
-        for op in list(table.keys()):
-            if _name_of(op) in operators.LISTED - {"batch_norm"}:  # only its decomposed form is free of side effects
-                table.pop(op)
-        program = model.run_decompositions(table)
+        program = model.run_decompositions(dict(_decompositions()))
     return _Translation(program).graph(text)
+
+
+@cache
+def _decompositions() -> Mapping[Any, Any]:
+    kept = operators.LISTED - {"batch_norm"}  # only its decomposed form is free of side effects
+    return {op: rule for op, rule in torch.export.default_decompositions().items() if _name_of(op) not in kept}
 
 
 def _name_of(target: Any) -> str:
