@@ -45,6 +45,7 @@ def test_an_interrupted_start_leaves_no_process_or_file(repo, postgres, how):
         (["--grpc", "127.0.0.1:{taken}"], "cannot listen"),
         (["--http", "127.0.0.1:{taken}"], "cannot listen"),
         (["--redis", "127.0.0.1:6379"], "redis://"),
+        (["--redis", "redis://127.0.0.1:6379?ssl_cert_reqs=none"], "ssl_cert_reqs"),
         (["--store", "jobs.db"], "sqlite:///PATH"),
         (["--repo", "nowhere"], "no repository"),
     ],

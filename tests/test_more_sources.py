@@ -98,6 +98,37 @@ def test_catboost_of_several_classes_from_a_file_and_in_a_pipeline(check, client
     check(scaled, X, lambda frame: scaled.predict(frame.to_numpy()))
 
 
+class OwnLogloss:
+    def calc_ders_range(self, margins, targets, weights):
+        shares = 1 / (1 + np.exp(-np.array([margins[at] for at in range(len(targets))])))
+        return [(targets[at] - share, -share * (1 - share)) for at, share in enumerate(shares)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["threshold", "own objective", "one against all", "sum"])
+def test_catboosts_other_classifiers_keep_their_answers(client, add, kind):
+    loss = {"own objective": OwnLogloss(), "one against all": "MultiClassOneVsAll"}.get(kind)
+    model = catboost.CatBoostClassifier(**QUIET, loss_function=loss, eval_metric="Accuracy")
+    model.fit(X, classes(Y, 2 + (kind == "one against all")))
+    if kind == "threshold":
+        model.set_probability_threshold(0.6)
+    if kind == "sum":
+        model = catboost.sum_models([model, model])
+    predicted = client.predict(add(model, X), X)
+    np.testing.assert_allclose(predicted.scores, model.predict(X, prediction_type="Probability"), atol=1e-6)
+    assert predicted.labels == model.predict(X, prediction_type="Class").ravel().tolist()
+
+
+def test_catboosts_variances_are_refused(add):
+    with pytest.raises(whyserve.WhyserveError, match="a mean and a variance"):
+        add(catboost.CatBoostRegressor(**QUIET, loss_function="RMSEWithUncertainty").fit(X, Y), X)
+
+
+def test_an_xgboost_classifier_with_a_regressors_objective(client, add):
+    model = xgboost.XGBClassifier(n_estimators=3, objective="reg:logistic").fit(X, classes(Y))
+    np.testing.assert_allclose(client.predict(add(model, X), X).scores, model.predict_proba(X), atol=1e-6)
+
+
 def test_catboosts_own_values_are_those_by_path(client, add):
     model = catboost.CatBoostRegressor(**QUIET | {"depth": 2}).fit(X, Y)
     expected = model.get_feature_importance(catboost.Pool(X[:5]), type="ShapValues")[:, :-1]

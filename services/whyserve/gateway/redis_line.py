@@ -21,8 +21,13 @@ log = logging.getLogger(__name__)
 def connect(url: str) -> Any:
     try:
         # One retry, for a connection that a restarted Redis has dropped.
-        return redis.asyncio.from_url(url, retry=Retry(NoBackoff(), 1), socket_timeout=None, max_connections=1024)
-    except ValueError as error:
+        options = {"retry": Retry(NoBackoff(), 1), "socket_timeout": None, "max_connections": 1024}
+        # Without its greetings, a connection is made within one command's time also to a distant Redis.
+        client = redis.asyncio.from_url(url, protocol=2, driver_info=None, **options)
+        client.connection_pool.connection_kwargs["decode_responses"] = False
+        client.connection_pool.make_connection()  # opens nothing, and refuses an unknown option of the URL
+        return client
+    except (ValueError, TypeError) as error:
         raise InvalidArgument("INVALID_SETTING", f"redis: {error}", "redis") from None
 
 
@@ -40,7 +45,7 @@ class Breaker:
         try:
             async with asyncio.timeout(_PATIENCE):
                 result = await command()
-        except (redis.RedisError, OSError) as error:
+        except Exception as error:  # whatever it is, callers wait for an answer
             if not self._failing:
                 log.warning("Redis failed (%s); %s until it is back", type(error).__name__, self._instead)
             self._resting_until, self._failing = time.monotonic() + _REST, True

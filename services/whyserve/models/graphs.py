@@ -42,6 +42,11 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
             yield from _reads(inner)
 
 
+def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    constants = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in constants]
+
+
 def cut(model: onnx.ModelProto, output: str, start: onnx.ValueInfoProto | None = None) -> onnx.ModelProto:
     """The part of a graph that computes `output`, from its inputs or else from the tensor `start`."""
     needed, nodes = {output}, []
@@ -50,8 +55,7 @@ def cut(model: onnx.ModelProto, output: str, start: onnx.ValueInfoProto | None =
             nodes.append(node)
             needed.update(_reads(node))
     weights = [tensor for tensor in model.graph.initializer if tensor.name in needed]
-    constants = {tensor.name for tensor in model.graph.initializer}
-    inputs = [start] if start else [value for value in model.graph.input if value.name not in constants]
+    inputs = [start] if start else fed_inputs(model)
     graph = onnx.helper.make_graph(nodes[::-1], "model", inputs, [onnx.ValueInfoProto(name=output)], weights)
     for node in graph.node:  # exporters leave source lines and file paths here
         node.ClearField("metadata_props")
@@ -127,7 +131,8 @@ class Graph:
     def breadth(self) -> int:
         """About how many numbers one row turns into inside the graph, to size batches by."""
         graph = onnx.load_from_string(self.content).graph
-        vectors = [attribute.i for node in graph.node for attribute in node.attribute if attribute.name == "n_supports"]
+        attributes = (one for node in graph.node for one in node.attribute)
+        vectors = [one.i + sum(one.ints) for one in attributes if one.name in ("n_supports", "vectors_per_class")]
         return max([1, *vectors, *(length for tensor in graph.initializer for length in tensor.dims[:2])])
 
     def split_stem(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, Graph] | None:

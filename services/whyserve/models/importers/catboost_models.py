@@ -16,14 +16,14 @@ from whyserve.core.card import TaskKind
 from whyserve.core.columns import format_number
 from whyserve.models.forest import Forest, Tree, threshold_after_rounding
 from whyserve.models.importers.trace import Converted, Source, Trace, Value, class_task, unsupported
-from whyserve.models.links import Link, LinkName
+from whyserve.models.links import LinkName
 
 _LINKS: dict[str, LinkName] = {
     "Logloss": "sigmoid",
     "CrossEntropy": "sigmoid",
     "Focal": "sigmoid",
     "MultiClass": "softmax",
-    "MultiClassOneVsAll": "shared_sigmoid",
+    "MultiClassOneVsAll": "sigmoid",
     "Poisson": "exp",
     "Tweedie": "exp",
 }
@@ -37,7 +37,11 @@ def source(model: Any) -> Source:
         raise unsupported(f"the {type(model).__name__} is no fitted model", "call its fit method first")
     names = model.feature_names_
     named = names != [str(at) for at in range(len(names))]
-    return Source(type(model).__name__, names if named else None, len(names), partial(convert, model))
+    own = dict(model.get_metadata()).get("binclass_probability_threshold")
+    settings = {"threshold": float(own), "positive_class": np.asarray(model.classes_).tolist()[1]} if own else {}
+    return Source(
+        type(model).__name__, names if named else None, len(names), partial(convert, model), settings=settings
+    )
 
 
 def _categories(trace: Trace, value: Value) -> list[Any]:
@@ -165,7 +169,11 @@ def _grown(root: dict[str, Any], splits: list[Split], outputs: int) -> Tree:
 
 
 def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
-    loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+    stored = dict(model.get_metadata())
+    params = json.loads(stored.get("params") or stored.get("model0:params") or "{}")  # a sum has its members'
+    loss = params.get("loss_function", {}).get("type", "")
+    if loss == "RMSEWithUncertainty":
+        raise unsupported("the model gives a mean and a variance", "train it with RMSE")
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise unsupported("CatBoost's text and embedding features have no stored form", "serve it, and add its URL")
     if loss.startswith(("MultiLogloss", "MultiCrossEntropy")):
@@ -177,7 +185,8 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
     trees += [_grown(one, features.splits, len(bias)) for one in fields.get("trees", ())]
     for tree in trees:
         tree.value *= scale
-    name = _LINKS.get(loss, "identity")
+    classifies = isinstance(model, catboost.CatBoostClassifier) or len(model.classes_) > 0
+    name = _LINKS.get(loss) or (("softmax" if len(bias) > 1 else "sigmoid") if classifies else "identity")
     task: TaskKind = "regression" if name in ("identity", "exp") else class_task(max(len(bias), 2))
 
     def original(inputs: Any) -> np.ndarray:
@@ -185,8 +194,8 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
             model.feature_names_, axis=1
         )
         frame = frame.assign(**{frame.columns[at]: _spelled(frame.iloc[:, at].tolist()) for at in known})
-        margins = model.predict(frame, prediction_type="RawFormulaVal")
-        return Link(name, task).scores(margins.reshape(len(frame), -1))
+        kind = {"identity": "RawFormulaVal", "exp": "Exponent"}.get(name, "Probability")
+        return model.predict(frame, prediction_type=kind).reshape(len(frame), -1)
 
     classes = None if task == "regression" else np.asarray(model.classes_).tolist() or None
     closed = frozenset(raw for at in known if (raw := values[at].raw) is not None)

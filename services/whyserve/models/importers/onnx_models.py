@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from whyserve.core.columns import MISSING_WORDS, fold
-from whyserve.models.graphs import Feed, Graph, cut, open_session
+from whyserve.models.graphs import Feed, Graph, cut, fed_inputs, open_session
 from whyserve.models.importers import onnx_trees
 from whyserve.models.importers.labelling import read_network
 from whyserve.models.importers.trace import Converted, Source, Trace, Value, unsupported
@@ -21,17 +21,12 @@ _RESHAPES = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
 
 def source(model: onnx.ModelProto) -> Source:
-    inputs = _inputs(model)
+    inputs = fed_inputs(model)
     widths = [_width(value) for value in inputs]
     per_column = len(inputs) > 1 and all(width == 1 for width in widths)
     names = [value.name for value in inputs] if per_column else None
     total = None if None in widths else sum(width or 0 for width in widths)
     return Source("ONNX model", names, total, lambda trace, values: convert(model, trace, values))
-
-
-def _inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
-    constants = {tensor.name for tensor in model.graph.initializer}
-    return [value for value in model.graph.input if value.name not in constants]
 
 
 def _width(value: onnx.ValueInfoProto) -> int | None:
@@ -45,7 +40,7 @@ def _width(value: onnx.ValueInfoProto) -> int | None:
 
 def input_axes(model: onnx.ModelProto) -> list[int | None]:
     """Those of the first input. None stands for one that may vary."""
-    return [axis.dim_value if axis.dim_value > 0 else None for axis in _inputs(model)[0].type.tensor_type.shape.dim]
+    return [axis.dim_value if axis.dim_value > 0 else None for axis in fed_inputs(model)[0].type.tensor_type.shape.dim]
 
 
 def _last_step(makers: dict[str, onnx.NodeProto], scores: str) -> onnx.NodeProto:
@@ -57,7 +52,7 @@ def _last_step(makers: dict[str, onnx.NodeProto], scores: str) -> onnx.NodeProto
 
 def scores_only(model: onnx.ModelProto) -> tuple[onnx.ModelProto, bool]:
     """The graph without its other outputs, and whether it ends in a sigmoid or a softmax."""
-    if len(input_axes(model)) == 4 and _inputs(model)[0].type.tensor_type.elem_type not in _FLOATS:
+    if len(input_axes(model)) == 4 and fed_inputs(model)[0].type.tensor_type.elem_type not in _FLOATS:
         raise unsupported("the graph takes its images as whole numbers", "export it with a float input")
     makers = {name: node for node in model.graph.node for name in node.output}
     scores = _find_scores(model, makers)[1]
@@ -119,7 +114,7 @@ def convert(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> Co
 
 def _feeds(model: onnx.ModelProto, trace: Trace, values: Sequence[Value]) -> list[Feed]:
     feeds, start = [], 0
-    for value in _inputs(model):
+    for value in fed_inputs(model):
         kind, width = value.type.tensor_type.elem_type, _width(value) or len(values)
         features = list(range(start, start + width))
         start += width

@@ -57,7 +57,7 @@ def convert(model: Any, trace: Trace, values: Sequence[Value]) -> Converted:
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
     outputs = max(int(shape["num_class"]), int(shape["num_target"]))
     task: TaskKind = "regression"
-    if objective.startswith(("binary:", "multi:")):
+    if objective.startswith(("binary:", "multi:")) or (objective == "reg:logistic" and hasattr(model, "classes_")):
         if objective.startswith("binary:") and outputs > 1:
             raise unsupported("the booster gives several labels a row", "add one model for each")
         task = class_task(max(outputs, 2))
