@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import whyserve
@@ -112,3 +113,11 @@ def test_a_study_of_simulated_reviewers(client, repo, add, biased):
     assert "shap" in shown.output and "64" in shown.output
     client.delete_study(study.id)
     assert not client.studies(name).studies
+
+
+def test_a_limit_in_a_columns_tail_is_found(client, add):
+    rows = loans.make_applications(2000)[["age", "income"]]
+    approved = (rows.income > 50_000) & (rows.age <= rows.age.quantile(0.96))
+    name = add(DecisionTreeClassifier(random_state=0).fit(rows, approved), rows)
+    (finding,) = client.audit(name, ["age"]).result().findings
+    assert finding.flagged and finding.effect.value == pytest.approx((rows.income > 50_000).mean(), abs=0.01)

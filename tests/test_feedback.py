@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import shutil
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -13,8 +15,15 @@ import whyserve
 from servers import eventually
 from whyserve.cli.main import main
 from whyserve.demo import loans
+from whyserve.internal.v1.feedback_job_pb2 import FeedbackJob
 from whyserve.store import erasure
 from whyserve.store.database import Store
+from whyserve.store.dialogues import Dialogues
+from whyserve.store.feedback import Corrections
+from whyserve.store.jobs import Jobs
+from whyserve.store.origin import Origin, subject_hash
+from whyserve.v1 import feedback_pb2 as pb
+from whyserve.v1.dialogue_pb2 import StartDialogueRequest, Turn
 
 FRAME = loans.make_applications(4000)
 APPROVED = loans.is_approved(FRAME)
@@ -27,9 +36,19 @@ def trained():
     return loans.train_models(FRAME, APPROVED)
 
 
+@pytest.fixture(scope="module")
+def stored(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    whyserve.add_model(
+        folder, "loans", trained["loans-network"], FRAME.assign(y=TRUTHS), loans.LABELS, label_column="y"
+    )
+    return folder
+
+
 @pytest.fixture
-def name(add, trained):
-    return add(trained["loans-network"], FRAME.assign(y=TRUTHS), loans.LABELS, label_column="y")
+def name(stored, repo):
+    shutil.copytree(stored, repo, dirs_exist_ok=True)
+    return "loans"
 
 
 def flips(client, model):
@@ -126,6 +145,48 @@ def test_a_dialogue_takes_feedback_but_not_from_questions(client, name):
     assert stored == [("ignore", "gender", False), ("label", "rejected", False), ("rule", "", True)]
 
 
+@pytest.mark.parametrize(
+    ("words", "stored"),
+    [
+        ("This label is wrong. It should be rejected, not approved.", ["rejected"]),
+        ("This label is wrong, it should not be approved", ["rejected"]),
+        ("This label is wrong, it should not be rejected", []),
+        ("It should be approved", ["approved"]),
+        ("Is this a good rule: rejected :- age < 21", []),
+    ],
+)
+def test_a_dialogue_stores_what_was_meant_or_nothing(client, name, words, stored):
+    client.dialogue(name, FRAME[APPROVED][:1]).ask(words)
+    assert [one.label for one in client.feedback(name).feedback] == stored
+
+
+def test_a_dialogue_withdraws_only_its_own_latest(client, name):
+    first, second = (client.dialogue(name, FRAME[:1]) for _ in range(2))
+    for words in ("ignore age", "income should matter", "ignore age", "withdraw that"):
+        first.ask(words)
+    assert not second.ask("withdraw that").answered
+    assert [(one.about, one.withdrawn) for one in client.feedback(name).feedback] == [("age", True), ("income", False)]
+
+
+def test_later_rules_and_labels_win_and_settings_stay(client, repo, name, trained):
+    young = int(np.flatnonzero(FRAME.age < 25)[0])
+    for rule in ("approved :- age > 60.", "approved :- income > 80000.", "rejected :- age > 65, income > 85000."):
+        client.give_feedback(name, rule=rule)
+    client.give_feedback(name, rule="rejected :- age < 25.")
+    client.give_feedback(name, label="approved", index=young)
+    second = whyserve.configure_model(repo, name, background=7).ref
+    third = client.apply_feedback(second, epochs=1).result().model
+    fourth = whyserve.configure_model(repo, third, threshold=0.9, positive_class="approved", background=9).ref
+    card = client.model(client.apply_feedback(fourth, epochs=1).result().model)
+    assert (card.threshold, card.positive_class, card.background_rows) == (0.9, "approved", 9)
+    own = FRAME[young : young + 1]
+    rows = pd.concat([own, own.assign(assets=1), own.assign(age=68, income=90_000), own.assign(age=62)])
+    assert client.predict(card.ref, rows).labels == ["approved", "rejected", "rejected", "approved"]
+
+    other = whyserve.add_model(repo, name, trained["loans-network"], OTHERS[:50], loans.LABELS).ref
+    assert "does not count" in client.feedback(other).feedback[-1].conflicts[0]
+
+
 def test_the_commands(repo, name):
     def run(*words):
         done = CliRunner().invoke(main, ["feedback", *words, "--repo", str(repo)], catch_exceptions=False)
@@ -150,6 +211,30 @@ def test_a_picture_model_unlearns_a_cue(client, add, guidance, ignored):
     assert np.mean(np.array(client.predict(name, squares.PICTURES).labels) == [0, 1] * 20) == 0.75
     assert client.predict(made.model, squares.PICTURES).labels == [0, 1] * 20
     assert made.measure("green").after < made.measure("green").before / 2
+
+
+def test_a_purge_finds_every_copy_of_a_corrections_input(repo, url):
+    def origin(request, *subjects):
+        return Origin(request, list(map(subject_hash, subjects)))
+
+    def purge(request=None, subject=None):
+        erased = erasure.carry_out(store, erasure.order_purge(store, request, subject, False), print)
+        return erased.feedback, erased.jobs
+
+    label = pb.Feedback(kind="label", inputs={"texts": {"texts": ["private"]}})
+    with contextlib.closing(Store(repo, url)) as store:
+        given = Corrections(store, "m", origin("first")).give(label)
+        Corrections(store, "m", origin("again", "ann")).give(label)
+        for held in ([given], []):
+            job = FeedbackJob(feedback=held)
+            Jobs(store, origin("job")).submit("feedback", pb.ApplyFeedbackRequest(), lambda job=job: ("m:1", job))
+        assert purge(subject=subject_hash("ann")) == (1, 1) and len(Jobs(store).page("", 9, "")) == 1
+
+        started = Dialogues(store, origin("start")).start(StartDialogueRequest(), "m:1", "d", Turn())
+        later = Dialogues(store, origin("turn"))
+        later.add(later.open(started), Turn(), "")
+        Corrections(store, "m", origin("turn")).give(label)
+        assert purge("start") == (1, 0)
 
 
 def test_the_retention_takes_the_correction_that_brought_an_input(repo, url, name):

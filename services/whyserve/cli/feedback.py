@@ -109,7 +109,11 @@ def reproduce(data: Path, splits: int, epochs: int, plot: str | None) -> None:
 @click.argument("model")
 @click.argument("inputs", metavar="[INPUT]", required=False)
 @click.option("--protected", multiple=True, required=True, metavar="COL", help="Give it once for each column.")
-@click.option("--target", metavar="LABEL", help="The favourable class.  [default: a binary model's positive one]")
+@click.option(
+    "--target",
+    metavar="LABEL",
+    help="The favourable class.  [default: the one that is not adverse, or else the positive one]",
+)
 @seed_option
 @html_option
 @detach_option

@@ -1,7 +1,7 @@
 """A new version beside the one before it, on examples that the new one was not trained on."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -72,13 +72,16 @@ class Comparison:
         before, after = (of(model) if model else np.nan for model in self._models)
         self.revision.measures.add(group=group, name=name, before=before, after=after)
 
-    def flips(self, name: str, variants: Sequence[np.ndarray]) -> None:
+    def flips(self, name: str, variants: Iterable[np.ndarray]) -> None:
         """The share of the rows whose label is another in any of their variants."""
 
+        flipped = {model: np.zeros(len(labels), bool) for model, labels in self._labels.items()}
+        for one in variants:
+            for model, labels in self._labels.items():
+                flipped[model] |= labels_of(model, one, self._work) != labels
+
         def of(model: Model) -> float:
-            return _share(
-                np.any([labels_of(model, one, self._work) != self._labels[model] for one in variants], axis=0)
-            )
+            return _share(flipped[model])
 
         self.measure("feedback", f"flips with {name}", of)
 

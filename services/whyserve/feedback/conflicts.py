@@ -28,7 +28,7 @@ class _Claim:
             self.label = lessons.label(feedback)
             if feedback.HasField("index"):
                 self.covers = [(self.label, lessons.everything == feedback.index)]
-            self.row = lessons.data.rows(np.array([feedback.index]))[0] if self.covers else lessons.example(feedback)
+            self.row = lessons.example(feedback)
         elif feedback.kind == "rule":
             self.covers = lessons.ruled(feedback)
             if not self.covers:

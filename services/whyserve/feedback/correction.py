@@ -1,7 +1,9 @@
 """Applies feedback: it corrects the targets, relearns the rules under it, and then guides the network."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,14 +21,14 @@ from whyserve.core.work import Tell, Work
 from whyserve.feedback import hybrid, tuning, versions
 from whyserve.feedback.comparison import Comparison, imitate, labels_of
 from whyserve.feedback.encoding import fresh_encoder, with_conditions
-from whyserve.feedback.knowledge import Knowledge, joined, read_knowledge
+from whyserve.feedback.knowledge import Knowledge, in_turn, joined, of_one_row, read_knowledge
 from whyserve.feedback.lessons import Lessons
 from whyserve.feedback.regions import ignored_masks, masks_of
 from whyserve.feedback.variants import other_values
 from whyserve.internal.v1.feedback_job_pb2 import FeedbackJob
 from whyserve.models.links import Link
 from whyserve.models.loaded import LoadedModels
-from whyserve.models.manifest import NETWORK, Lineage
+from whyserve.models.manifest import NETWORK, Lineage, Manifest
 from whyserve.models.media_model import MediaModel
 from whyserve.models.model import Model, TableModel
 from whyserve.models.networks.graph import Graph
@@ -88,7 +90,7 @@ class _Correction:
             else truths.astype(int)
         )
         settled = np.isin(lessons.everything, self._relabelled)
-        for label, covered in (found for one in reversed(self._of("rule")) for found in lessons.ruled(one)):
+        for label, covered in (found for one in self._of("rule")[::-1] for found in lessons.ruled(one)[::-1]):
             labels[covered & ~settled] = label
             settled |= covered
         ignored = [one.about for one in self._of("ignore") if one.about]
@@ -115,7 +117,7 @@ class _Correction:
         return positions, every[positions], rows
 
     def _of_a_table(self, base: TableModel, targets: np.ndarray) -> tuple[ModelCard, float]:
-        card, manifest, (positions, targets, given) = base.card, base.version.manifest, self._training(targets)
+        card, (positions, targets, given) = base.card, self._training(targets)
         rows = np.vstack([base.reference.rows, given])[positions]
         ignored = [column for one in self._of("ignore") for column in self._lessons.columns(one)]
         settings, encoder, link = self._settings.with_usual(card), base.predictor.encoder, base.link
@@ -140,13 +142,29 @@ class _Correction:
         self._study.begin("storing it", 0.8)
         final: torch.nn.Module = module
         if self.knowledge.rules:
-            encoder = with_conditions(encoder, self.knowledge.conditions, rows, False)
-            toward = hybrid.directions(torch.tensor([rule.label for rule in self.knowledge.rules]), len(card.labels))
-            final = hybrid.Hybrid(module, self.knowledge, toward * _MUST, False)
+            wired = in_turn(joined([self.knowledge, *self._exceptions()]))
+            encoder = with_conditions(encoder, wired.conditions, rows, False)
+            toward = hybrid.directions(torch.tensor([rule.label for rule in wired.rules]), len(card.labels))
+            final = hybrid.Hybrid(module, wired, toward * _MUST, False)
         truths = self._lessons.truths if len(base.reference.truths) or len(self._relabelled) else base.reference.truths
-        reference = replace(base.reference, truths=truths)
-        manifest = versions.as_network(manifest, self._lineage, reference)
+        assert isinstance(self._asked, TableModel)
+        reference = replace(base.reference, truths=truths, background=self._asked.reference.background)
+        manifest = versions.as_network(self._manifest, self._lineage, reference)
         return versions.store_table(self._models.repository, card.name, manifest, encoder, final, reference), seconds
+
+    @property
+    def _manifest(self) -> Manifest:
+        """The base's, with the settings that the asked version has been given since."""
+        settings = self._asked.version.manifest.settings
+        return self._base.version.manifest.model_copy(update={"settings": settings, "lineage": self._lineage})
+
+    def _exceptions(self) -> Iterator[Knowledge]:
+        """A rule for each labelled row that a rule would give another class."""
+        lessons, columns = self._lessons, self._asked.card.columns
+        for one in self._of("label"):
+            row, label = lessons.example(one), lessons.label(one)
+            if any(rule.label != label for rule in compress(self.knowledge.rules, self.knowledge.covers(row[None])[0])):
+                yield of_one_row(columns, row, label)
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -181,14 +199,13 @@ class _Correction:
         seconds = tuning.tune(module, logits, examples, targets, settings, 32, seed, self._study.reach)
         self._study.begin("storing it", 0.8)
         graph, truths = module.graph.to(torch.device("cpu")), self._lessons.truths
-        return versions.store_images(self._models.repository, base, graph, truths, self._lineage), seconds
+        return versions.store_images(self._models.repository, base, graph, truths, self._manifest), seconds
 
     def _compare(self, after: Model) -> Comparison:
         lessons, card, rows = self._lessons, after.card, self._lessons.data.rows(self._held)
         comparison = Comparison(self._asked, after, self._held, rows, lessons.truths[self._held], self._work)
         for one in self._of("label"):
-            row = lessons.data.rows(np.array([one.index])) if one.HasField("index") else lessons.example(one)[None]
-            comparison.follows(one.text, row, lessons.label(one))
+            comparison.follows(one.text, lessons.example(one)[None], lessons.label(one))
         masks = self._masks(self._held) if card.image else {}
         for one in self._of("ignore"):
             if card.image:

@@ -261,3 +261,21 @@ def joined(parts: Sequence[Knowledge]) -> Knowledge:
             for one in part.units
         ]
     return Knowledge(units, rules)
+
+
+def of_one_row(columns: Sequence[Column], row: np.ndarray, label: int) -> Knowledge:
+    """The rule that covers just this row."""
+    used = [at for at, column in enumerate(columns) if column.kind != "unused"]
+    cells = [Condition(at, "=", () if np.isnan(row[at]) else (float(row[at]),)) for at in used]
+    every = Gate(tuple((at, False) for at in range(len(cells))), len(cells))
+    return Knowledge([*cells, every], [Rule("", label, len(cells))])
+
+
+def in_turn(knowledge: Knowledge) -> Knowledge:
+    """Each rule then holds only where no later one for another class does."""
+    units, rules = list(knowledge.units), []
+    for at, rule in enumerate(knowledge.rules):
+        later = [(one.unit, True) for one in knowledge.rules[at + 1 :] if one.label != rule.label]
+        rules.append(Rule(rule.text, rule.label, len(units) if later else rule.unit))
+        units += [Gate(((rule.unit, False), *later), 1 + len(later))] * bool(later)
+    return Knowledge(units, rules)

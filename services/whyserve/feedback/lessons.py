@@ -69,6 +69,8 @@ class Lessons:
 
     def example(self, feedback: pb.Feedback) -> np.ndarray:
         """The row that a label is given for."""
+        if feedback.HasField("index"):
+            return self.data.rows(np.array([feedback.index]))[0]
         decoded = decode(self.study.model.version, feedback.inputs, 0, self.study.work)
         raise_first(decoded.errors)
         limits.require_at_most(len(decoded.rows), 1, "inputs for one label", "give each its own")

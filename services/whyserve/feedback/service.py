@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from whyserve.core.task import Task
+from whyserve.core.tensors import as_row
 from whyserve.core.work import Work
 from whyserve.feedback.study_cases import pick_cases
 from whyserve.internal.v1.feedback_job_pb2 import FeedbackJob
@@ -22,4 +23,4 @@ def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: boo
 
         lessons = Lessons(Study(model, work, lambda *_: None), question.concepts)
         content = check(lessons, question.feedback).SerializeToString()
-    yield np.frombuffer(content, np.uint8)[None], True
+    yield as_row(content), True

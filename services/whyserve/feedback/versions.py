@@ -51,7 +51,7 @@ def store_table(
 
 
 def store_images(
-    repository: Repository, base: MediaModel, graph: Graph, truths: np.ndarray, lineage: Lineage
+    repository: Repository, base: MediaModel, graph: Graph, truths: np.ndarray, manifest: Manifest
 ) -> ModelCard:
     version, content = base.version, graph.dump()
     assert base.card.image is not None
@@ -63,4 +63,4 @@ def store_images(
         CHECKS: safetensors.numpy.save({"rows": rows, "native": native}),
         REFERENCE: reference.dump(),
     }
-    return repository.store(base.card.name, version.manifest.model_copy(update={"lineage": lineage}), files)
+    return repository.store(base.card.name, manifest, files)

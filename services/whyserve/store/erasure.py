@@ -72,17 +72,31 @@ def _erase_examples(store: Store, table: sa.Table, kind: Any, chosen: Choice) ->
     return len(rows)
 
 
+def _erase_feedback(store: Store, chosen: sa.ColumnElement[bool]) -> tuple[int, int]:
+    """The corrections, and the jobs that were handed one of them. It gives the two counts."""
+    if not (ids := [one for (one,) in store.rows(sa.select(feedback.c.id).where(chosen))]):
+        return 0, 0
+    with store.transaction() as connection:
+        trainings = sa.select(job_contents.c.id, job_contents.c.request).join(jobs).where(jobs.c.kind == "feedback")
+        rows = connection.execute(trainings.execution_options(yield_per=1))
+        copies = [job for job, request in rows if any(one.encode() in request for one in ids)]
+    erased = _erase_jobs(store, lambda _: jobs.c.id.in_(copies))
+    with store.transaction() as connection:
+        return connection.execute(feedback.delete().where(feedback.c.id.in_(ids))).rowcount, erased
+
+
 def _erase(store: Store, chosen: Choice, uncache: Callable[[bytes], None] | None = None) -> PurgeResponse:
     """Jobs go before examples, or one could still store some. Subjects go last, since they lead to the rest."""
-    erased = PurgeResponse(jobs=_erase_jobs(store, chosen))
+    # A dialogue goes with any of its turns, since the later ones build on it, and so does its input in a correction.
+    ended, later = sa.select(turns.c.dialogue).where(chosen(turns)), turns.alias()
+    in_one = feedback.c.request_id.in_(sa.select(later.c.request_id).where(later.c.dialogue.in_(ended)))
+    corrections, trainings = _erase_feedback(store, chosen(feedback) | in_one)
+    erased = PurgeResponse(jobs=trainings + _erase_jobs(store, chosen))
     erased.examples = _erase_examples(store, concepts, Concept, chosen) + _erase_examples(store, rules, RuleSet, chosen)
-    # A dialogue goes with any of its turns, since the later ones build on it.
-    erased.dialogues = erase_dialogues(store, dialogues.c.id.in_(sa.select(turns.c.dialogue).where(chosen(turns))))
+    erased.dialogues = erase_dialogues(store, dialogues.c.id.in_(ended))
     erased.records = _erase_records(store, chosen, uncache)
     with store.transaction() as connection:
-        erased.feedback = sum(
-            connection.execute(one.delete().where(chosen(one))).rowcount for one in (feedback, reviews)
-        )
+        erased.feedback = corrections + connection.execute(reviews.delete().where(chosen(reviews))).rowcount
         connection.execute(subjects.delete().where(chosen(subjects)))
     return erased
 

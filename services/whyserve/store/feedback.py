@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,6 +39,8 @@ class Corrections:
             counting = connection.execute(self._all.where(~feedback.c.withdrawn)).all()
             for row in counting:
                 if (row.caller, row.content) == (origin.caller, content):
+                    if row.request_id:  # its input is about the people whom either call names
+                        note_subjects(connection, [(replace(origin, request_id=row.request_id), now)])
                     return _message(row)
             limits.require_at_most(len(counting) + 1, limits.FEEDBACK, "corrections", "withdraw some", "feedback")
             own = {"id": uuid.uuid4().hex, "name": self._name, "caller": origin.caller, "content": content}

@@ -52,7 +52,8 @@ class DialogueCalls:
             raise FailedPrecondition("MODEL_REPLACED", f"{row.model} is another model now; start a new dialogue")
         if turn := dialogues.repeated(row, request.idempotency_key):
             return pb.AskResponse(turn=self._as_allowed(turn))
-        topic = Topic(card, common_pb2.Inputs.FromString(row.inputs), self._checked, row.received)
+        inputs = common_pb2.Inputs.FromString(row.inputs)
+        topic = Topic(card, inputs, self._checked, row.received, partial(dialogues.transcript, row))
         turn = take_turn(topic, request, dialogues.turn(row), partial(dialogues.turn, row))
         return pb.AskResponse(turn=dialogues.add(row, turn, request.idempotency_key))
 

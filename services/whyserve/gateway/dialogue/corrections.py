@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from whyserve.core.columns import fold_name
-from whyserve.core.errors import InvalidArgument
+from whyserve.core.errors import InvalidArgument, NotFound
 from whyserve.core.rules import RELATIONS
 from whyserve.gateway.dialogue.mentions import CONCEPT, FEATURE, LABEL, Mention
 from whyserve.gateway.dialogue.reply import Reply
@@ -25,18 +25,29 @@ _PLACE = re.compile(r"(?:(top|bottom) ?)?(left|right)?(?: corner| edge| side)?")
 _SPANS = {"left": (0, _THIRD), "top": (0, _THIRD), "right": (1 - _THIRD, 1), "bottom": (1 - _THIRD, 1), None: (0, 1)}
 
 
-def understand(text: str, sketch: str, mentions: Sequence[Mention]) -> pb.Question | None:
-    if ":-" in text:
-        return pb.Question(kind="rule", about=re.sub(r"^[\w ]*:(?!-)", "", text).strip().removesuffix(".") + ".")
+def _right_label(sketch: str, mentions: Sequence[Mention], said: str) -> str | None:
+    """Empty if only the prediction is called wrong, and None if the words leave it in doubt."""
+    named = [(at, label) for at, one in enumerate(mentions) if (label := one.first(LABEL)) is not None]
+    if "wrong" in sketch.split():
+        named = [(at, label) for at, label in named if label != said]
+    wanted = {label for at, label in named if all(one.words != "not" for one in mentions[max(at - 2, 0) : at])}
+    return wanted.pop() if len(wanted) == 1 else None if named else ""
+
+
+def understand(text: str, sketch: str, mentions: Sequence[Mention], said: str) -> pb.Question | None:
     asks = text.rstrip().endswith("?") or re.match(r"(what|which|why|how|does|do(?! not)|is|if)\b", sketch)
+    if ":-" in text and not asks:
+        return pb.Question(kind="rule", about=re.sub(r"^[\w ]*:(?!-)", "", text).strip().removesuffix(".") + ".")
     for kind, pattern in () if asks else _COMMANDS.items():
         if command := re.fullmatch(f"{_START}(?:{pattern})", sketch):
             things = [name for one in mentions for name in (*one.all(FEATURE), *one.all(CONCEPT))]
             named = next(filter(None, command.groups()), "")
             about = things[0] if named in (FEATURE, CONCEPT) else named.lower()
-            labels = [one.first(LABEL) for one in mentions if one.all(LABEL)] if kind == "label" else []
-            if kind != "matters" or named in (FEATURE, CONCEPT) or fold_name(named) in RELATIONS:
-                return pb.Question(kind=kind, about=about, label="".join(labels[-1:]))
+            label = _right_label(sketch, mentions, said) if kind == "label" else ""
+            if label is not None and (
+                kind != "matters" or named in (FEATURE, CONCEPT) or fold_name(named) in RELATIONS
+            ):
+                return pb.Question(kind=kind, about=about, label=label)
     return None
 
 
@@ -63,7 +74,14 @@ def give(topic: Topic, reply: Reply) -> None:
 
 
 def withdraw(topic: Topic, reply: Reply) -> None:
-    withdrawn = topic.call("WithdrawFeedback", feedback_pb2.WithdrawFeedbackRequest(model=topic.card.ref)).feedback
+    standing: list[str] = []
+    for turn in (turn for turn in topic.transcript() if turn.feedback_id):
+        standing = [one for one in standing if one != turn.feedback_id]
+        standing += [turn.feedback_id] * (turn.question.kind != "withdraw")
+    if not standing:
+        raise NotFound("UNKNOWN_FEEDBACK", "this dialogue has no correction to withdraw")
+    request = feedback_pb2.WithdrawFeedbackRequest(model=topic.card.ref, id=standing[-1])
+    withdrawn = topic.call("WithdrawFeedback", request).feedback
     reply.turn.feedback_id = withdrawn.id
     reply.say(f"Withdrawn: “{withdrawn.text}”.")
     reply.offer("Why?")

@@ -87,7 +87,7 @@ def understand(text: str, topic: Topic, last: pb.Question) -> pb.Question | None
     card = topic.card
     mentions = find_mentions(text, card, case_labels(card), topic.concept_names)
     sketch = _sketch(mentions, topic.label)
-    if command := corrections.understand(text, sketch, mentions):
+    if command := corrections.understand(text, sketch, mentions, topic.label):
         return command
     for positive, words in OUTCOMES.items() if card.task == "binary" else ():
         sketch = words.sub("SAID" if positive == (topic.label == card.positive_class) else LABEL, sketch)

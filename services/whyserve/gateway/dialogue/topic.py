@@ -1,7 +1,7 @@
 """The input that a dialogue is about, and what the model says of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,15 +32,16 @@ class Topic:
     call: Caller
     since: float
     """When the dialogue began."""
+    transcript: Callable[[], Sequence[pb.Turn]] = tuple
     changes: Sequence[pb.Change] = ()
 
     def supposing(self, changes: Sequence[pb.Change]) -> Topic:
         same = list(changes) == list(self.changes)
-        return self if same else Topic(self.card, self.given, self.call, self.since, changes)
+        return self if same else replace(self, changes=changes)
 
     def further(self, changes: Sequence[pb.Change]) -> Topic:
         """Changes to the input as it is supposed."""
-        return Topic(self.card, self.inputs, self.call, self.since, changes)
+        return replace(self, given=self.inputs, changes=changes)
 
     @cached_property
     def original(self) -> Topic:

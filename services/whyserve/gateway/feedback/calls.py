@@ -1,5 +1,8 @@
 """The calls that give, list and withdraw feedback."""
 
+from collections.abc import Sequence
+from functools import cache
+
 from whyserve.core import limits
 from whyserve.core.card import ModelCard, find_label
 from whyserve.core.cases import spoken
@@ -10,6 +13,8 @@ from whyserve.gateway.feedback.questions import ASK_THE_SERVICE, require_classif
 from whyserve.gateway.rules import RuleCalls, stripped
 from whyserve.gateway.scope import Scope
 from whyserve.internal.v1.feedback_job_pb2 import FeedbackJob
+from whyserve.models.reference import REFERENCE, Reference
+from whyserve.models.repository import Repository
 from whyserve.store.concepts import Concepts
 from whyserve.store.feedback import Corrections
 from whyserve.v1 import feedback_pb2 as pb
@@ -50,6 +55,23 @@ def _in_words(card: ModelCard, one: pb.Feedback) -> str:
     return said.get(one.kind, " ".join(one.rule.split()))
 
 
+def counting_for(repository: Repository, card: ModelCard, given: Sequence[pb.Feedback]) -> list[pb.Feedback]:
+    """A label that is given by position counts for the versions that have the same reference examples."""
+
+    @cache
+    def examples(ref: str) -> object:
+        version = repository.open(ref)
+        if version.card.columns:
+            return Reference.load(version.read(REFERENCE)).rows.tobytes()
+        lineage = version.manifest.lineage  # pictures are too large to read for this
+        return repository.open((lineage and lineage.base) or ref).manifest.files[REFERENCE]
+
+    def fits(one: pb.Feedback) -> bool:
+        return not one.HasField("index") or one.model == card.ref or examples(one.model) == examples(card.ref)
+
+    return [one for one in given if not one.withdrawn and fits(one)]
+
+
 class FeedbackCalls:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -61,7 +83,7 @@ class FeedbackCalls:
     def _checked(self, card: ModelCard, feedback: list[pb.Feedback]) -> pb.ListFeedbackResponse:
         require_classifier(card, True)
         concepts = RuleCalls(self._scope.repository, self._scope.store).any_vocabulary(card)
-        counting = [one for one in feedback if not one.withdrawn]
+        counting = counting_for(self._scope.repository, card, feedback)
         question = FeedbackJob(check={"model": card.ref}, feedback=counting, concepts=concepts)
         return pb.ListFeedbackResponse.FromString(self._scope.unchecked(ASK_THE_SERVICE, question))
 
@@ -89,6 +111,8 @@ class FeedbackCalls:
         card, stored = self._open(request.model)
         checked = self._checked(card, every := stored.read())
         counting = {one.id: one for one in checked.feedback}
+        for one in (one for one in every if not one.withdrawn and one.id not in counting):
+            one.conflicts.append(f"It does not count for {card.ref}, whose reference data is not that of {one.model}.")
         return pb.ListFeedbackResponse(feedback=[counting.get(one.id, one) for one in every], suspects=checked.suspects)
 
     def withdraw(self, request: pb.WithdrawFeedbackRequest) -> pb.WithdrawFeedbackResponse:

@@ -8,6 +8,7 @@ from whyserve.core.job_settings import FeedbackSettings, KnowledgeSettings
 from whyserve.core.tables import take_column
 from whyserve.core.work import Work
 from whyserve.gateway.concept_jobs import count_examples
+from whyserve.gateway.feedback.calls import counting_for
 from whyserve.gateway.feedback.questions import require_classifier
 from whyserve.gateway.plans import read_struct
 from whyserve.gateway.rules import RuleCalls
@@ -18,21 +19,11 @@ from whyserve.store.jobs import Jobs
 from whyserve.v1 import feedback_pb2 as pb
 
 
-def _same_data(repository: Repository, one: pb.Feedback, card: ModelCard) -> bool:
-    """A position means the same in all versions that were trained from one base."""
-
-    def base(ref: str) -> str:
-        lineage = repository.open(ref).manifest.lineage
-        return (lineage and lineage.base) or ref
-
-    return not one.HasField("index") or base(one.model) == base(card.ref)
-
-
 def to_apply(repository: Repository, jobs: Jobs, request: pb.ApplyFeedbackRequest, work: Work) -> FeedbackJob:
     require_classifier(card := repository.open(request.model).card, True)
     FeedbackSettings.parse(read_struct(request.settings, "settings")).with_usual(card)
     given = Corrections(jobs.store, card.name, jobs.origin).read()
-    if not (counting := [one for one in given if not one.withdrawn and _same_data(repository, one, card)]):
+    if not (counting := counting_for(repository, card, given)):
         raise FailedPrecondition("NO_FEEDBACK", f"model: {card.name} has no feedback to apply", "model")
     concepts = RuleCalls(repository, jobs.store).any_vocabulary(card)
     job = FeedbackJob(apply=request, digest=card.digest, feedback=counting, concepts=concepts)
@@ -76,7 +67,7 @@ def to_audit(repository: Repository, jobs: Jobs, request: pb.AuditBiasRequest, w
         raise InvalidArgument("INVALID_PARAMETER", "protected: name one column or more", "protected")
     limits.require_at_most(len(request.protected), limits.PROTECTED, "columns", "give fewer", "protected")
     count_examples(version, request.data, work)
-    names = [column.name for column in card.columns if column.kind != "unused"]
+    names = card.used_names
     for name in request.protected:
         if find_names([name], names)[0] is not None:
             continue

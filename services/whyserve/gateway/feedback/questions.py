@@ -5,6 +5,7 @@ import numpy as np
 from whyserve.core.card import ModelCard
 from whyserve.core.errors import FailedPrecondition
 from whyserve.core.task import FEEDBACK, Task
+from whyserve.core.tensors import as_row
 from whyserve.gateway.calls import Call
 from whyserve.internal.v1.feedback_job_pb2 import FeedbackJob
 from whyserve.models.inputs import Decoded
@@ -28,7 +29,7 @@ def require_classifier(card: ModelCard, images: bool, data: bool = True) -> None
 class FeedbackCall(Call):
     def __init__(self, repository: Repository, question: FeedbackJob) -> None:
         card = repository.open(getattr(question, kind := str(question.WhichOneof("request"))).model).card
-        row = np.frombuffer(question.SerializeToString(), np.uint8)[None]
+        row = as_row(question.SerializeToString())
         super().__init__(card, Task.of(card, FEEDBACK, method=kind), Decoded(row, {}), 0)
 
     def respond(self, records: np.ndarray, engine: str) -> bytes:

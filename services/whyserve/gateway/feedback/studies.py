@@ -78,7 +78,7 @@ class StudyCalls:
 
     def create(self, request: pb.CreateStudyRequest) -> pb.CreateStudyResponse:
         require_classifier(card := self._scope.repository.open(request.model).card, False)
-        question, names = FeedbackJob(study=request), [one.name for one in card.columns if one.kind != "unused"]
+        question, names = FeedbackJob(study=request), card.used_names
         asked = question.study
         if (at := find_names([request.protected], names)[0]) is None:
             raise _unfit(
