@@ -292,6 +292,23 @@ def test_pipelines_give_one_value_a_raw_column(client, add, steps, head):
     assert_exact(client, name, model.predict, frame, "tree" if head == "trees" else "linear")
 
 
+@pytest.mark.parametrize("head", ["linear", "network"])
+def test_many_categories_are_looked_up_with_the_same_scores(client, add, head):
+    frame, y = people()
+    frame = frame.assign(street=[f"street {at % 70}" for at in range(len(frame))])
+    last = (
+        linear_model.Ridge()
+        if head == "linear"
+        else neural_network.MLPRegressor(hidden_layer_sizes=8, max_iter=5, random_state=0)
+    )
+    steps = encode((hot(handle_unknown="ignore"), ["city", "street"]), remainder=preprocessing.StandardScaler())
+    model, asked = make_pipeline(steps, last).fit(frame, y), pd.concat([frame, frame[:1].assign(street="new")])
+    name = add(model, frame)
+    np.testing.assert_allclose(np.ravel(client.predict(name, asked).scores), model.predict(asked), atol=1e-4)
+    assert_exact(client, name, model.predict, frame, "linear" if head == "linear" else "enumerated")
+    assert client.robustness(name, frame[:3], ["occlusion"], ["input_shift"]).result().checks[0].passed
+
+
 @pytest.mark.parametrize("mixer", [PCA(2), preprocessing.PolynomialFeatures(2), preprocessing.Normalizer()], ids=str)
 def test_steps_that_mix_columns_are_enumerated(client, add, mixer):
     frame, y = people()

@@ -7,8 +7,7 @@ import numpy as np
 from whyserve.attribution import walks
 from whyserve.core.work import Work, spans
 from whyserve.models.forest import Forest
-from whyserve.models.graphs import Graph
-from whyserve.models.heads import Linear
+from whyserve.models.heads import first_layer
 from whyserve.models.model import TableModel
 from whyserve.models.predictor import chunk_rows
 
@@ -38,26 +37,29 @@ class Stage:
         self.origins = self.background = np.array(self.prepare(model.reference.background), float, order="C")
         self.weights = np.zeros((0, 0))
         breadth = max(len(owners) * self.dtype.itemsize // 4, breadth)
-        if fold and encoder.columnwise and np.isfinite(self.background).all():
-            if isinstance(head, Linear):
-                self.weights = np.array(head.weights, order="C")
-                self.origins, self.finish = head(self.background), np.asarray
-                breadth = len(head.bias)
-            elif isinstance(head, Graph) and (split := head.split_stem(self.background)):
-                self.weights, bias, tail = split
-                self.origins = self.background @ self.weights + bias
-                self.finish, self.dtype = tail, tail.dtype
-                breadth = max(len(bias), tail.breadth)
+        foldable = fold and encoder.columnwise and np.isfinite(self.background).all()
+        if foldable and (split := first_layer(head, self.background)):
+            self.weights, bias, self.finish, self.dtype, breadth = split
+            self.origins = self.background @ self.weights + bias
         self.chunk = chunk_rows(breadth)
+
+    def _follower(self, moves: walks.Moves, origins: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Gives the state after each step, and goes on from there when it is called again."""
+        state = np.empty(origins.shape[1], float if self.weights.size else self.dtype)
+
+        def follow(steps: np.ndarray) -> np.ndarray:
+            states = np.empty((len(steps), len(state)), self.dtype)
+            walks.follow(steps, moves, origins, self.weights, state, states)
+            return states
+
+        return follow
 
     def run(self, steps: np.ndarray, moves: walks.Moves, work: Work) -> Iterator[tuple[slice, np.ndarray]]:
         """The native scores after each step, a chunk at a time."""
-        state = np.empty(self.origins.shape[1], float if self.weights.size else self.dtype)
+        follow = self._follower(moves, self.origins)
         for chunk in spans(len(steps), self.chunk):
             work.spend(chunk.stop - chunk.start)
-            states = np.empty((chunk.stop - chunk.start, len(state)), self.dtype)
-            walks.follow(steps[chunk], moves, self.origins, self.weights, state, states)
-            yield chunk, self.finish(states)
+            yield chunk, self.finish(follow(steps[chunk]))
 
     def singly(self, row: np.ndarray, work: Work) -> tuple[np.ndarray, list[np.ndarray]]:
         """The cells in which a row differs from the background, and its native scores with each alone replaced."""
@@ -69,10 +71,7 @@ class Stage:
         def run(some: slice) -> None:
             work.spend(some.stop - some.start)
             steps = (4 * cells[some, None] + [walks.START, walks.ON]).astype(np.uint32).ravel()
-            state = np.empty(len(own), float if self.weights.size else self.dtype)
-            states = np.empty((len(steps), len(own)), self.dtype)
-            walks.follow(steps, back, origins, self.weights, state, states)
-            scores[some.start] = self.finish(np.ascontiguousarray(states[1::2]))
+            scores[some.start] = self.finish(np.ascontiguousarray(self._follower(back, origins)(steps)[1::2]))
 
         work.each(run, spans(len(cells), self.chunk))
         return cells, [scores[start] for start in sorted(scores)]

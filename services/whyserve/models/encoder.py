@@ -177,6 +177,18 @@ def _gather(registers: Array, copied: Array, hot: Array, hot_places: Array, feat
                 features[row, place] = 1
 
 
+@compiled()
+def _add_hot(registers: Array, hot: Array, hot_places: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        for at in range(len(hot)):
+            code = registers[hot[at, 0], row]
+            place = hot_places[hot[at, 1] + int(code)] if 0 <= code < hot[at, 2] else -1
+            if place >= 0:
+                own, added = sums[row], weights[place]
+                for unit in range(len(own)):
+                    own[unit] += added[unit]
+
+
 class Encoder:
     def __init__(self, columns: int, steps: Sequence[Step], outputs: Sequence[int]) -> None:
         self.columns, self.steps, self.outputs = columns, steps, outputs
@@ -216,24 +228,43 @@ class Encoder:
         )
         self._selection = None if steps else _index(outputs)
         self.breadth = max(self._registers, len(outputs))
+        self.zeros = len(outputs) - len(copied) - len(hot)
+        """How many of a row's features are a one-hot step's zeros."""
         self.used = frozenset().union(*(lineage[register] for register in outputs))
         self.sources = np.array([min(lineage[r]) if len(lineage[r]) == 1 else MIXED for r in outputs], np.int32)
         """For each feature the one raw column that it comes from, or `MIXED`."""
         self.columnwise = bool((self.sources != MIXED).all())
 
-    def __call__(self, rows: Array, dtype: DTypeLike = float) -> Array:
-        """The features; in `dtype`, unless they are a view of `rows`."""
-        if self._selection is not None:
-            return rows[:, self._selection]
+    def _fill(self, rows: Array) -> Array:
         registers = np.empty((self._registers, len(rows)))
         by_row = registers.T
         by_row[:, : self.columns] = rows
         with np.errstate(all="ignore"):  # a logarithm of zero shows as a row's non-finite output
             for run, inputs, into in self._program:
                 by_row[:, into] = run(by_row[:, inputs])
+        return registers
+
+    def __call__(self, rows: Array, dtype: DTypeLike = float) -> Array:
+        """The features; in `dtype`, unless they are a view of `rows`."""
+        if self._selection is not None:
+            return rows[:, self._selection]
         features = np.zeros((len(rows), len(self.outputs)), dtype)
-        _gather(registers, *self._layout, features)
+        _gather(self._fill(rows), *self._layout, features)
         return features
+
+    def times(self, weights: Array, bias: Array) -> tuple[Callable[[Array], Array], int]:
+        """`features @ weights + bias` as a function of rows that never makes the zeros, and its breadth."""
+        (copied, hot, hot_places), weights = self._layout, np.ascontiguousarray(weights)
+        sources, dense = _index(copied[:, 0].tolist()), weights[copied[:, 1]]
+
+        def product(rows: Array) -> Array:
+            registers = self._fill(rows)
+            sums = registers[sources].astype(weights.dtype).T @ dense
+            sums += bias
+            _add_hot(registers, hot, hot_places, weights, sums)
+            return sums
+
+        return product, max(self._registers, len(bias))
 
 
 def _index(positions: Sequence[int]) -> slice | Array:

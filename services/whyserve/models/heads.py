@@ -1,7 +1,8 @@
 """The last part of a model, from features to native scores, in its four forms."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,26 @@ class Linear:
 
 Head = Forest | Linear | Graph | Remote
 _FAMILIES: dict[type, Family] = {Forest: "trees", Linear: "linear", Graph: "onnx", Remote: "remote"}
+
+
+class Split(NamedTuple):
+    """A head as `tail(features @ weights + bias)`. The type and the breadth are the tail's."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    tail: Callable[[np.ndarray], np.ndarray]
+    dtype: np.dtype
+    breadth: int
+
+
+def first_layer(head: Head, sample: np.ndarray) -> Split | None:
+    """None unless it is linear. `sample` holds features to check the split on."""
+    if isinstance(head, Linear):
+        return Split(np.array(head.weights, order="C"), head.bias, np.asarray, head.dtype, len(head.bias))
+    if isinstance(head, Graph) and (split := head.split_stem(sample)):
+        weights, bias, tail = split
+        return Split(weights, bias, tail, tail.dtype, max(len(bias), tail.breadth))
+    return None
 
 
 def family_of(head: Head) -> Family:

@@ -1,6 +1,7 @@
 """A stored model as a function of raw rows, and its form on disk."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,10 @@ import safetensors.numpy
 from whyserve.core import limits
 from whyserve.core.work import Work, spans
 from whyserve.models.encoder import Encoder, Step
-from whyserve.models.heads import Head, describe, restore
+from whyserve.models.heads import Head, describe, first_layer, restore
 
 WEIGHTS = "weights.safetensors"
+_MANY_ZEROS = 48
 
 
 def chunk_rows(breadth: int) -> int:
@@ -29,11 +31,24 @@ class Predictor:
     head: Head
 
     @cached_property
+    def _parts(self) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray], int]:
+        """Two halves, and their breadth. A first linear layer looks categories up, where that spares it much."""
+        encoder, head = self.encoder, self.head
+        if encoder.zeros >= _MANY_ZEROS:
+            sample = np.random.default_rng(0).random((8, len(encoder.outputs))).round()
+            if split := first_layer(head, sample):
+                weights, bias, tail, dtype, breadth = split
+                product, own = encoder.times(weights.astype(dtype), bias.astype(dtype))
+                return product, tail, max(own, breadth)
+        return lambda rows: encoder(rows, head.dtype), head, max(encoder.breadth, head.breadth)
+
+    @property
     def breadth(self) -> int:
-        return max(self.encoder.breadth, self.head.breadth)
+        return self._parts[2]
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return self.head(self.encoder(rows, self.head.dtype))
+        first, rest, _ = self._parts
+        return rest(first(rows))
 
     def run(self, rows: np.ndarray, work: Work) -> np.ndarray:
         """Native scores for any number of rows, in bounded memory."""

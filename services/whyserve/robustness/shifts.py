@@ -24,7 +24,7 @@ class _Wrapped:
 
     def __init__(self, inner: Any, call: Callable[..., Any]) -> None:
         self.__dict__.update(vars(inner))
-        self._call = call
+        self._call, self.zeros = call, 0  # so that a predictor takes no short cut past the call
 
     def __call__(self, *arguments: Any) -> Any:
         return self._call(*arguments)
