@@ -3,15 +3,15 @@
 from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from whyserve.core import checks, concepts, rules
+from whyserve.core import checks, job_settings
 from whyserve.core.api import DESCRIPTORS
 from whyserve.core.methods import METHODS
 
 CALLS = {method.name: method for service in DESCRIPTORS.values() for method in service.methods}
 _SETTINGS = (
     *(method.params for method in METHODS.values()),
-    *(checks.Settings, rules.ProgramSettings, rules.SurrogateSettings),
-    *(concepts.DiscoverySettings, concepts.AblationSettings),
+    *(checks.Settings, job_settings.ProgramSettings, job_settings.SurrogateSettings),
+    *(job_settings.DiscoverySettings, job_settings.AblationSettings),
 )
 KEYS = sorted({name for settings in _SETTINGS for name in settings.model_fields})
 TEXTS = [

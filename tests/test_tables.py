@@ -67,6 +67,7 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
     "title": "Applicants by age, January\nage\n,,,,\n" + CLEAN,
     "repeated header": CLEAN.replace("58,", "age,city,income,floor,owner\n58,"),
+    "two files of Excel, joined": CLEAN.replace("58,", "\ufeffage,city,income,floor,owner\n58,"),
     "extra columns": ",age,note,city,income,floor,owner,,\n"
     '0,31,"a, ""b""\nc",Oslo,1234.5,2,True,,\n1,58,1.234,São Paulo,98000,4,False\n',
     "no header": CLEAN.partition("\n")[2],

@@ -82,7 +82,7 @@ def _as_cohort(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
 class Cutter:
     def __init__(self, card: ModelCard, id_column: str | None, cohorts: Sequence[str]) -> None:
         self._card, self._id_column, self._cohorts = card, id_column, cohorts
-        self._needed = [TEXT] if card.text else [column.name for column in card.columns if column.kind != "unused"]
+        self._needed = [TEXT] if card.text else card.used_names
         self._id_type: pa.DataType | None = None
 
     def _chosen(self, given: pa.Table, typed: pa.Table) -> dict[str, pa.ChunkedArray]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from whyserve.core.columns import Frozen
-from whyserve.core.errors import FailedPrecondition
+from whyserve.core.errors import cannot_write
 
 FORMAT = 1
 
@@ -51,7 +51,7 @@ def writing(file: Path) -> Iterator[IO[Any]]:
             os.fsync(stream.fileno())
         draft.replace(file)
     except OSError as error:
-        raise FailedPrecondition("CANNOT_WRITE", f"cannot write {file}: {error.strerror or error}") from None
+        raise cannot_write(file, error) from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -16,6 +16,7 @@ from whyserve.cli.options import (
     output_file,
     parameter_options,
     seed_option,
+    sequences_option,
     setting_options,
 )
 from whyserve.core.defaults import USUAL_TOP
@@ -179,7 +180,7 @@ def ablate(model: str, inputs: Sequence[str], **options: Any) -> None:
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @label_options
 @click.option("--clusters", type=int, metavar="N", help="How many to make.  [default: by the eigengap]")
-@click.option("--sequences", is_flag=True, help="Each folder's pictures are a sequence, in the order of their names.")
+@sequences_option
 @click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: lrp for images]")
 @seed_option
 @parameter_options

@@ -46,6 +46,9 @@ def setting_options(settings: Any) -> Decorator:
 
 
 seed_option = click.option("--seed", default=0, help="Seeds the sampling.")
+sequences_option = click.option(
+    "--sequences", is_flag=True, help="Each folder's pictures are a sequence, in the order of their names."
+)
 client_options = together(
     click.option("--address", metavar="HOST:PORT", help=f"The server.  [default: {defaults.GRPC_ADDRESS}]"),
     click.option("--repo", metavar="DIR", help="Work on this repository in this process, with no server."),

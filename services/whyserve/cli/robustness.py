@@ -7,7 +7,7 @@ import click
 
 from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs
 from whyserve.cli.jobs import detach_option, html_option, see_through, show_result
-from whyserve.cli.options import client_options, explained_options, open_client, together
+from whyserve.cli.options import client_options, explained_options, open_client, seed_option, together
 from whyserve.core.checks import CHECKS, Settings
 
 _setting_options = together(
@@ -57,7 +57,7 @@ def _methods(given: Sequence[str]) -> list[tuple[str, dict[str, str]]]:
 )
 @click.option("--other-model", "other_models", multiple=True, metavar="MODEL", help="For the global checks.")
 @explained_options
-@click.option("--seed", default=0, help="Seeds the sampling.")
+@seed_option
 @click.option("--skip-bad-inputs", is_flag=True, help="Leave out inputs that cannot be read.")
 @_setting_options
 @html_option

@@ -9,7 +9,15 @@ import click
 from whyserve.cli.asking import PLOTTED, finish
 from whyserve.cli.inputs import INPUTS_HELP, inputs_argument, read_inputs
 from whyserve.cli.jobs import detach_option, run_job, show_result
-from whyserve.cli.options import client_options, open_client, output_file, seed_option, setting_options, together
+from whyserve.cli.options import (
+    client_options,
+    open_client,
+    output_file,
+    seed_option,
+    sequences_option,
+    setting_options,
+    together,
+)
 from whyserve.core.job_settings import ProgramSettings, SurrogateSettings
 
 _wish_options = together(
@@ -21,9 +29,6 @@ _wish_options = together(
         help="A name that each rule must have, or a clause to include.",
     ),
     seed_option,
-)
-_sequences_option = click.option(
-    "--sequences", is_flag=True, help="Each folder's pictures are a sequence, in the order of their names."
 )
 _clusters_option = output_file("--plot", "Also draw the groups of inputs that the same rules cover.")
 
@@ -39,7 +44,7 @@ def rules() -> None:
 @click.option(
     "--concept", "concepts", multiple=True, metavar="ID_OR_NAME", help="Speak of this one. Repeat it for more."
 )
-@_sequences_option
+@sequences_option
 @click.option("--labels", is_flag=True, help="Each sequence's folder lies in one that is named as its class.")
 @setting_options(SurrogateSettings)
 @_wish_options
@@ -100,7 +105,7 @@ def _ask(client: Any, model: str, inputs: Sequence[str], **options: Any) -> tupl
 @click.argument("model")
 @inputs_argument
 @click.option("--why-not", metavar="LABEL", help="Also give this class's nearest rule.")
-@_sequences_option
+@sequences_option
 @output_file("--plot", f"Also draw the regions of the first {PLOTTED} proofs.")
 @client_options
 def explain(
@@ -132,7 +137,7 @@ def explain(
 @click.argument("model")
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option("--problog", is_flag=True, help="With the probabilities, for ProbLog.")
-@_sequences_option
+@sequences_option
 @client_options
 def export(model: str, inputs: Sequence[str], problog: bool, sequences: bool, as_json: bool, **where: Any) -> None:
     """Print a version's rules as Prolog, with the facts of any inputs."""

@@ -72,9 +72,7 @@ def _draw_outlines(panel: Any, one: ConceptExplanation, top: int) -> None:
     axes.set_title(
         f"{one.card.ref}: predicted {predicted}\nrelevance for {target}; dashed: against", loc="left", fontsize=10
     )
-    seen = picture.resize(
-        (224, 224), box=(frame.left, frame.top, min(frame.right, frame.width), min(frame.bottom, frame.height))
-    )
+    seen = picture.resize((224, 224), box=frame.box)
     for at, concept in enumerate(shown):
         style: dict[str, Any] = {
             "edgecolor": colour(at),

@@ -95,7 +95,8 @@ class Exchanges:
             self._cards = {}
         return self._cards.get(key) or self._cards.setdefault(key, ModelCard.from_proto(message))
 
-    def _card(self, ref: str, digest: str) -> Exchange[ModelCard]:
+    def _card(self, made: Any) -> Exchange[ModelCard]:
+        ref, digest = made.model, made.digest
         card = self._cards.get((ref, digest)) or (yield from self.model(ref))
         if card.digest != digest:
             raise Unavailable("MODEL_REPLACED", f"{ref} was replaced during the call; try again")
@@ -112,13 +113,13 @@ class Exchanges:
     def predict(self, model: object, inputs: Any, errors: OnErrors) -> Exchange[Predictions]:
         request = yield from self.build(model, lambda ref, card: predict_request(ref, inputs, card))
         response = yield "Predict", request
-        return Predictions((yield from self._card(response.model, response.digest)), response, errors)
+        return Predictions((yield from self._card(response)), response, errors)
 
     def ask(self, model: object, inputs: Any, options: dict[str, Any]) -> Exchange[attribution_pb2.ExplainRequest]:
         return self.build(model, lambda ref, card: explain_request(ref, inputs, card, options))
 
     def read(self, request: Any, response: Any, errors: OnErrors, final: bool = True) -> Exchange[Explanations]:
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return Explanations(card, request, response, errors, final)
 
     def explain(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[Explanations]:
@@ -128,14 +129,14 @@ class Exchanges:
     def summarize(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[Summary]:
         request = yield from self.ask(model, inputs, options)
         response = yield "Summarize", attribution_pb2.SummarizeRequest(request=request)
-        return Summary((yield from self._card(response.provenance.model, response.provenance.digest)), response, errors)
+        return Summary((yield from self._card(response.provenance)), response, errors)
 
     def rank_layers(
         self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]
     ) -> Exchange[LayerRanking]:
         request = yield from self.ask(model, inputs, options)
         response = yield "RankLayers", attribution_pb2.RankLayersRequest(request=request)
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return LayerRanking(card, response, errors)
 
     def start(self, name: str, request: Any) -> Exchange[Job[Any]]:
@@ -150,7 +151,7 @@ class Exchanges:
     ) -> Exchange[ConceptExplanations]:
         request = yield from self._for_concepts(model, concept_requests.explain_request, inputs, options)
         response = yield "ExplainConcepts", request
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return ConceptExplanations(card, request, response, errors)
 
     def _for_concepts[T](self, model: object, build: Callable[..., T], *arguments: Any) -> Exchange[T]:
@@ -216,7 +217,7 @@ class Exchanges:
             model, lambda ref, card: rule_requests.explain_request(ref, inputs, card, options)
         )
         response = yield "ExplainRules", request
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return RuleExplanations(card, request, response, errors)
 
     def counterfactuals(
@@ -224,13 +225,13 @@ class Exchanges:
     ) -> Exchange[CounterfactualSearches]:
         request = yield from self.build(model, lambda ref, card: counterfactual_request(ref, inputs, card, options))
         response = yield "FindCounterfactuals", request
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return CounterfactualSearches(card, request, response, errors)
 
     def cases(self, model: object, inputs: Any, errors: OnErrors, options: dict[str, Any]) -> Exchange[CaseSearches]:
         request = yield from self.build(model, lambda ref, card: case_request(ref, inputs, card, options))
         response = yield "FindCases", request
-        card = yield from self._card(response.provenance.model, response.provenance.digest)
+        card = yield from self._card(response.provenance)
         return CaseSearches(card, response, errors)
 
     def dialogue(self, model: object, one_input: Any, register: str) -> Exchange[Dialogue]:
@@ -279,9 +280,7 @@ class Exchanges:
         verdict = yield "ReplayAnswer", request
         record, asked, response = AuditRecord.of(verdict.record), unwrap(verdict.request), unwrap(verdict.response)
         kind, needs_request = _ANSWERS[response.DESCRIPTOR.name]
-        answer = kind(
-            (yield from self._card(record.model, record.digest)), *[asked] * needs_request, response, "collect"
-        )
+        answer = kind((yield from self._card(record)), *[asked] * needs_request, response, "collect")
         return Replay(record, answer, verdict.reproduced, verdict.difference, verdict.engine_version)
 
     def purge(self, request_id: str | None, subject: Any) -> Exchange[dict[str, int]]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from whyserve.core.card import ModelCard
 from whyserve.core.decoding import at_row
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, WhyserveError, quote
+from whyserve.core.errors import InvalidArgument, WhyserveError, cannot_write, quote
 from whyserve.core.structs import read_params
 from whyserve.core.tensors import unpack
 from whyserve.v1 import attribution_pb2, common_pb2, inference_pb2
@@ -32,7 +32,7 @@ def save(write: Callable[[Path], object], file: File) -> None:
         if file is not None:
             write(Path(file))
     except OSError as error:
-        raise FailedPrecondition("CANNOT_WRITE", f"cannot write {file}: {error.strerror}") from None
+        raise cannot_write(file, error) from None
     except ValueError as error:
         raise InvalidArgument("INVALID_PARAMETER", f"cannot write {file}: {error}", "file") from None
 

@@ -92,7 +92,7 @@ def _examples(relevances: np.ndarray, concept: pb.Concept, count: int) -> list[i
     return order[strengths[order] > max(_LEAST_EXAMPLE * strengths.max(), 0)].tolist()
 
 
-def _show(study: Study, data: Data, layer: str, wanted: dict[int, list[tuple[pb.Concept, pb.Crop]]]) -> None:
+def _show(data: Data, layer: str, wanted: dict[int, list[tuple[pb.Concept, pb.Crop]]]) -> None:
     """Fills in the pictures that are wanted of each input."""
 
     def step(signal: Signal, tape: Tape, at: np.ndarray) -> list[tuple[pb.Crop, bytes]]:
@@ -153,6 +153,6 @@ def discover(
             example = concept.examples.add(index=at, source=data.name(at), label=label, relevance=relevance)
             wanted[at].append((concept, example))
     study.begin("cropping the examples", 1)
-    _show(study, data, layer, wanted)
+    _show(data, layer, wanted)
     others = (partition[first] for first in np.setdiff1d(partition.firsts, shown).tolist())
     return layer, [partition[first] for first in shown] + [concept for concept in others if len(concept.channels) > 1]

@@ -22,5 +22,4 @@ def read_mask(content: bytes, frame: Frame, size: tuple[int, int]) -> np.ndarray
         *colours, alpha = np.moveaxis(np.asarray(picture.convert("RGBA")), 2, 0)
         levels = alpha if alpha.min() < 128 else np.maximum.reduce(colours)
     inside = Image.fromarray(levels > levels.max() / 2).convert("F")
-    box = frame.left, frame.top, min(frame.right, frame.width), min(frame.bottom, frame.height)
-    return np.asarray(inside.resize(size[::-1], Image.Resampling.BOX, box)) >= 127.5
+    return np.asarray(inside.resize(size[::-1], Image.Resampling.BOX, frame.box)) >= 127.5

@@ -86,6 +86,11 @@ class ModelCard(Frozen):
             math.prod(self.image.shape) if self.image else 2 * self.text.max_tokens if self.text else len(self.columns)
         )
 
+    @property
+    def used_names(self) -> list[str]:
+        """Of the columns that the model reads."""
+        return [column.name for column in self.columns if column.kind != "unused"]
+
     @cached_property
     def decoder(self) -> Decoder:
         return Decoder(self.columns, len(self.labels))
@@ -110,6 +115,11 @@ class ModelCard(Frozen):
         first = label.partition(", ")[0]
         alone = self.image is not None and sum(first in other.split(", ") for other in self.labels) == 1
         return first if alone else label
+
+    @property
+    def usual_target(self) -> int:
+        """Where one target stands for all inputs. A multi-class model has none."""
+        return self.labels.index(self.positive_class or self.labels[0])
 
     @property
     def score_scale(self) -> str:

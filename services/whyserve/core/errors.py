@@ -78,6 +78,14 @@ def cannot_read(path: object, error: OSError, field: str = "") -> NotFound:
     return NotFound("FILE_NOT_FOUND", f"cannot read {path}: {error.strerror}", field)
 
 
+def cannot_write(path: object, error: OSError) -> FailedPrecondition:
+    return FailedPrecondition("CANNOT_WRITE", f"cannot write {path}: {error.strerror or error}")
+
+
+def malformed(problem: str, field: str) -> InvalidArgument:
+    return InvalidArgument("MALFORMED_INPUTS", f"{field}: {problem}", field)
+
+
 def quote(value: object) -> str:
     """A caller's value, short enough for a message."""
     text = repr(value)

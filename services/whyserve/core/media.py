@@ -10,7 +10,7 @@ import numpy as np
 
 from whyserve.core import limits
 from whyserve.core.columns import find_names
-from whyserve.core.errors import InvalidArgument, listing, quote
+from whyserve.core.errors import InvalidArgument, listing, malformed, quote
 from whyserve.core.pictures import SUFFIXES, upright_rgb
 from whyserve.core.table_files import Sheet, decode_text, read_bytes, read_file
 from whyserve.core.tables import is_frame
@@ -20,10 +20,6 @@ from whyserve.v1 import common_pb2 as pb
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
 TEXT_SUFFIXES = (".txt", *_TABLES)
 _TEXT_COLUMN = "text"
-
-
-def _malformed(problem: str, field: str) -> InvalidArgument:
-    return InvalidArgument("MALFORMED_INPUTS", f"{field}: {problem}", field)
 
 
 def as_array(inputs: Any) -> Any:
@@ -54,7 +50,7 @@ def list_pictures(inputs: Any, field: str = "inputs") -> np.ndarray | list[Any]:
     items = [inputs] if single or hasattr(inputs, "read") else list(map(as_array, inputs))
     if items and all(map(is_float_array, items)):
         if len({item.shape for item in items}) > 1:
-            raise _malformed("the preprocessed arrays differ in shape", field)
+            raise malformed("the preprocessed arrays differ in shape", field)
         return np.stack(items)
     pictures: list[Any] = []
     for item in items:
@@ -80,7 +76,7 @@ def picture_bytes(picture: Any, field: str = "inputs") -> bytes:
     if not isinstance(picture, Image.Image):
         came = f"{picture.dtype} of shape {picture.shape}" if isinstance(picture, np.ndarray) else quote(picture)
         forms = "a path, a file's bytes, a Pillow image, uint8 with the channels last, or preprocessed floats"
-        raise _malformed(f"an image is {forms}; got {came}", field)
+        raise malformed(f"an image is {forms}; got {came}", field)
     file = io.BytesIO()
     upright_rgb(picture).save(file, "PNG", compress_level=1)
     return file.getvalue()
@@ -106,7 +102,7 @@ def _columns(table: Any, field: str) -> dict[str, Sequence[Any]]:
     if isinstance(table, dict):
         return {str(name): [cells] if isinstance(cells, str) else list(cells) for name, cells in table.items()}
     if isinstance(table, str | bytes) or not hasattr(table, "__iter__"):
-        raise _malformed(f"expected texts; got {quote(table)}", field)
+        raise malformed(f"expected texts; got {quote(table)}", field)
     rows = list(table)
     if rows and all(isinstance(row, dict) for row in rows):
         return {str(name): [row.get(name) for row in rows] for name in rows[0]}
@@ -137,5 +133,5 @@ def read_texts(inputs: Any, label_column: str | None = None, field: str = "input
         raise InvalidArgument("MISSING_COLUMN", message, field)
     texts = ["" if cell is None or cell != cell else cell for cell in columns[names[at]]]
     if odd := [cell for cell in texts if not isinstance(cell, str)]:
-        raise _malformed(f"expected texts; got {quote(odd[0])}", field)
+        raise malformed(f"expected texts; got {quote(odd[0])}", field)
     return texts, labels

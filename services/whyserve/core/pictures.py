@@ -76,6 +76,11 @@ class Frame:
     right: float
     bottom: float
 
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        """As Pillow takes it, which refuses one that reaches beyond the picture."""
+        return self.left, self.top, min(self.right, self.width), min(self.bottom, self.height)
+
 
 class Preprocessing(Frozen):
     """From a picture to a model's input. catalog.proto describes the fields."""

@@ -219,7 +219,9 @@ def _tabulate(path: str | Path, header: list[str] | None, lines: list[_Line], de
     if header is not None:  # files that were joined repeat it
         first = fold(header[0])
         lines = [
-            line for line in lines if fold(line[1][0]) != first or list(map(fold, line[1])) != list(map(fold, header))
+            (number, row)
+            for number, row in lines
+            if fold(row[0].removeprefix("\ufeff")) != first or list(map(fold, row[1:])) != list(map(fold, header[1:]))
         ]
     if not lines:
         raise unreadable(path, "has a header and no rows")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whyserve.core.errors import InvalidArgument, quote
+from whyserve.core.errors import malformed, quote
 from whyserve.v1 import common_pb2 as pb
 
 _DTYPES: dict[int, np.dtype] = {pb.DATA_TYPE_FLOAT32: np.dtype("<f4"), pb.DATA_TYPE_FLOAT64: np.dtype("<f8")}
@@ -30,4 +30,9 @@ def unpack(tensor: pb.Tensor, axes: Sequence[str] | None = None, field: str = ""
         problem = f"shape {list(shape)} needs {math.prod(shape) * dtype.itemsize} bytes; got {len(data)}"
     else:
         return np.frombuffer(data, dtype).reshape(shape)
-    raise InvalidArgument("MALFORMED_INPUTS", f"{field}: {problem}", field)
+    raise malformed(problem, field)
+
+
+def as_row(content: bytes) -> np.ndarray:
+    """How a message of no fixed size travels to a replica and back."""
+    return np.frombuffer(content, np.uint8)[None]

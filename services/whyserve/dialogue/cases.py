@@ -40,7 +40,7 @@ class _Finder:
     def _view(self, label: int) -> View:
         """Attributions are compared for one class."""
         card = self._card
-        target = label if card.task == "multiclass" else card.labels.index(card.positive_class or card.labels[0])
+        target = label if card.task == "multiclass" else card.usual_target
         return self._gallery.view(self._request.by, target)
 
     def _add(self, search: pb.CaseSearch, at: int, **more: Any) -> pb.Case:

@@ -7,6 +7,7 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.counterfactuals import Head, Wishes
 from whyserve.core.task import CASES, Task
+from whyserve.core.tensors import as_row
 from whyserve.core.work import Work
 from whyserve.dialogue.cases import find_cases
 from whyserve.dialogue.counterfactuals import Search
@@ -40,7 +41,7 @@ def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: boo
     if task.method == CASES:
         response = find_cases(model, CaseQuestion.FromString(rows.tobytes()), work)
         limits.require_at_most(response.ByteSize(), limits.MESSAGE_BYTES - 2**20, "bytes of cases", "split the batch")
-        yield np.frombuffer(response.SerializeToString(), np.uint8)[None], True
+        yield as_row(response.SerializeToString()), True
     else:
         assert isinstance(model, TableModel)
         yield _counterfactuals(model, task, rows, work), True

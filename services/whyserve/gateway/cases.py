@@ -10,6 +10,7 @@ from whyserve.core.cases import KINDS, MISSES, SIMILARITIES, case_labels
 from whyserve.core.errors import FailedPrecondition, InvalidArgument, choices, quote
 from whyserve.core.methods import choose
 from whyserve.core.task import CASES, DIALOGUE, Task
+from whyserve.core.tensors import as_row
 from whyserve.gateway.calls import Call
 from whyserve.gateway.rules import RuleCalls
 from whyserve.internal.v1.case_question_pb2 import CaseQuestion
@@ -49,7 +50,7 @@ class CaseCall(Call):
             question.concepts.extend(learned.vocabulary(card))
         elif card.image and asked.kind in MISSES:
             question.concepts.extend(learned.any_vocabulary(card))  # to say what tells the two apart
-        row = np.frombuffer(question.SerializeToString(), np.uint8)[None]
+        row = as_row(question.SerializeToString())
         super().__init__(card, Task.of(card, DIALOGUE, method=CASES), Decoded(row, {}), 0)
 
     def respond(self, records: np.ndarray, engine: str) -> pb.FindCasesResponse:

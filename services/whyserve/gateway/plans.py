@@ -98,7 +98,7 @@ def fixed_target(card: ModelCard, request: Targeted) -> int | None:
     """One for all inputs, so that their values can be compared. Only a multi-class model has no default."""
     target = find_target(card, request)
     if target is None and card.task != "multiclass":
-        return card.labels.index(card.positive_class or card.labels[0])
+        return card.usual_target
     return target
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from whyserve.core.card import ModelCard
 from whyserve.core.rules import METHOD
 from whyserve.core.task import Task
-from whyserve.core.tensors import pack
+from whyserve.core.tensors import as_row, pack
 from whyserve.core.work import Work
 from whyserve.gateway.calls import Call, PredictCall
 from whyserve.internal.v1.rule_job_pb2 import RuleQuestion
@@ -18,7 +18,7 @@ from whyserve.v1 import surrogate_pb2 as pb
 class ProofCall(Call):
     def __init__(self, card: ModelCard, question: RuleQuestion) -> None:
         task = Task.of(card, "surrogate", media=bool(card.image), method=METHOD)
-        super().__init__(card, task, Decoded(np.frombuffer(question.SerializeToString(), np.uint8)[None], {}), 0)
+        super().__init__(card, task, Decoded(as_row(question.SerializeToString()), {}), 0)
 
     def respond(self, records: np.ndarray, engine: str) -> pb.ExplainRulesResponse:
         response = pb.ExplainRulesResponse.FromString(records.tobytes())

@@ -45,9 +45,9 @@ class LocalCluster:
         self.workers.append(self._start(head=False, num_cpus=self._cpus, gcs_address=f"127.0.0.1:{self._gcs}"))
         return self.workers[-1]
 
-    def kill_worker(self, at: int = 0) -> None:
-        """Ends all of a worker's processes without warning, as a machine that fails does."""
-        self.workers.pop(at).kill()
+    def kill_worker(self) -> None:
+        """Ends all of the oldest worker's processes without warning, as a machine that fails does."""
+        self.workers.pop(0).kill()
 
     def _ask(self, method: str, body: Any = None) -> bytes:
         request = urllib.request.Request(

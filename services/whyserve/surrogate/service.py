@@ -11,6 +11,7 @@ from whyserve.core.decoding import NOT_FINITE, RowErrors, raise_first, report
 from whyserve.core.errors import InvalidArgument
 from whyserve.core.rules import REGRESSION_LABELS
 from whyserve.core.task import Task
+from whyserve.core.tensors import as_row
 from whyserve.core.work import Work
 from whyserve.internal.v1.rule_job_pb2 import RuleQuestion
 from whyserve.models.inputs import decode
@@ -95,4 +96,4 @@ def answer(model: Model, task: Task, rows: np.ndarray, work: Work, stepwise: boo
         else _explain(model, question, work)
     )
     limits.require_at_most(response.ByteSize(), limits.MESSAGE_BYTES - 2**20, "bytes of proofs", "split the batch")
-    yield np.frombuffer(response.SerializeToString(), np.uint8)[None], True
+    yield as_row(response.SerializeToString()), True

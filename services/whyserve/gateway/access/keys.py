@@ -14,7 +14,14 @@ import yaml
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, StringConstraints, ValidationError, field_validator, model_validator
 
-from whyserve.core.errors import FailedPrecondition, InvalidArgument, NotFound, choices, describe_invalid, quote
+from whyserve.core.errors import (
+    InvalidArgument,
+    NotFound,
+    cannot_write,
+    choices,
+    describe_invalid,
+    quote,
+)
 from whyserve.core.roles import ROLES
 from whyserve.gateway.access.callers import Caller, with_included
 from whyserve.gateway.access.watched import read
@@ -147,4 +154,4 @@ def editing(file: Path, create: bool = False) -> Iterator[KeyFile]:
             fresh.chmod(file.stat().st_mode if file.exists() else 0o644)
             fresh.replace(file)
     except OSError as error:
-        raise FailedPrecondition("CANNOT_WRITE", f"cannot write {file}: {error.strerror}") from None
+        raise cannot_write(file, error) from None

@@ -8,7 +8,7 @@ import numpy as np
 from whyserve.core import limits
 from whyserve.core.card import ModelCard
 from whyserve.core.decoding import no_inputs
-from whyserve.core.errors import InvalidArgument, quote
+from whyserve.core.errors import malformed, quote
 from whyserve.core.media import pack_images
 from whyserve.core.tables import pack_table, unpack_table
 from whyserve.core.tensors import unpack
@@ -18,16 +18,12 @@ _WRAPPERS = ("b64", "text", "image", "image_bytes", "data", "body", "content")
 """The keys under which other servers' clients put a picture or a text."""
 
 
-def _malformed(problem: str, field: str) -> InvalidArgument:
-    return InvalidArgument("MALFORMED_INPUTS", f"{field}: {problem}", field)
-
-
 def from_base64(text: Any, field: str) -> bytes:
     """With line breaks, in the alphabet for URLs, or as a data URL."""
     try:
         return base64.b64decode("".join(text.rpartition(",")[2].split()).rstrip("=") + "==", b"-_")
     except ValueError, AttributeError:
-        raise _malformed(f"expected base64; got {quote(text)}", field) from None
+        raise malformed(f"expected base64; got {quote(text)}", field) from None
 
 
 def _unwrapped(item: Any) -> Any:
@@ -47,13 +43,13 @@ def _pack_pictures(items: Any, card: ModelCard | None, into: pb.Images, field: s
     if all(isinstance(item, str | bytes) for item in items):
         into.files.extend(item if isinstance(item, bytes) else from_base64(item, field) for item in items)
     elif (array := np.asarray(items)).dtype.kind not in "fiu" or array.ndim not in (3, 4):
-        raise _malformed("an image is a file in base64, or numbers by channel, row and column", field)
+        raise malformed("an image is a file in base64, or numbers by channel, row and column", field)
     elif array.dtype.kind == "f" or not (card and card.image) or array.shape[-3:] == card.image.shape:
         pack_images(array.astype(np.float32), into, field)
     elif array.min() >= 0 and array.max() <= 255:
         pack_images(array.astype(np.uint8), into, field)
     else:
-        raise _malformed("a picture's whole numbers run from 0 to 255", field)
+        raise malformed("a picture's whole numbers run from 0 to 255", field)
 
 
 def _pack_rows(given: Any, names: list[str], into: pb.Table, field: str) -> None:
@@ -62,12 +58,12 @@ def _pack_rows(given: Any, names: list[str], into: pb.Table, field: str) -> None
         limits.require_at_most(len(given) * len(keys), 4 * limits.CELLS, "cells", "split the batch", field)
         if all(isinstance(row, dict) and row.keys() == keys and _holds_lists(row) for row in given):
             if any(len(set(map(len, row.values()))) > 1 for row in given):
-                raise _malformed("the columns differ in length", field)
+                raise malformed("the columns differ in length", field)
             given = {key: [cell for row in given for cell in row[key]] for key in given[0]}
     elif isinstance(given, list | np.ndarray) and len(names) == 1:
         given = [row if isinstance(row, list | np.ndarray) else [row] for row in given]
     if _too_deep(given, 2):
-        raise _malformed("a cell is a number, a text, true, false or null", field)
+        raise malformed("a cell is a number, a text, true, false or null", field)
     into.SetInParent()
     pack_table(given, into, lambda: names)
 
@@ -99,11 +95,11 @@ def pack_inputs(given: Any, card: ModelCard | None, into: pb.Inputs, field: str 
         elif modality == "image":
             _pack_pictures(_items(given), card, into.images, field)
         elif odd := [item for item in _items(given) if not isinstance(item, str | bytes)]:
-            raise _malformed(f"expected texts; got {quote(odd[0])}", field)
+            raise malformed(f"expected texts; got {quote(odd[0])}", field)
         else:
             into.texts.texts.extend(_items(given))
     except (OverflowError, ValueError) as error:  # past float64, of uneven lengths, or no Unicode
-        raise _malformed(str(error)[:200], field) from None
+        raise malformed(str(error)[:200], field) from None
 
 
 def unpack_inputs(inputs: pb.Inputs) -> Any:
