@@ -1,48 +1,48 @@
-"""The docs' snippets. Those about tables run on a small loan model; the other commands must at least exist."""
+"""The docs' snippets that need no server, on small models."""
 
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import click
+import joblib
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from PIL import Image
 
+import squares
 import whyserve
+from loadtests.bench import puzzles
+from snippets import PAGES, ROOT, blocks, commands, is_synopsis, run
 from whyserve.cli.main import main
 from whyserve.demo import loans
 
-ROOT = Path(__file__).parents[1]
-PAGES = {page.stem: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-RUN = [
-    "batch",
-    "bias",
-    "cases",
-    "counterfactuals",
-    "dialogue",
-    "explanations",
-    "feedback",
-    "jobs",
-    "knowledge",
-    "robustness",
-    "rules",
-]
+ELSEWHERE = {"networks", "audit-log", "clients", "extending", "http", "load", "migrating", "remote-models", "security"}
+NEEDS_CONTAINERS = {"deploy"}
+RUN = [page for page in PAGES if blocks(page, "(?:sh|python)") and page not in ELSEWHERE | NEEDS_CONTAINERS]
 FRAME = loans.make_applications(400)
 
 
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", PAGES[page], re.S)
+TRAINS = puzzles.trains("one clause", 60)
 
 
-def commands(page):
-    lines = re.findall(r"(?:^|&& )whyserve (.*?)(?= &&| > | &\s|$)", "".join(blocks(page, "sh")), re.M)
-    return [shlex.split(line, comments=True) for line in lines]
+def draw_pictures(folder):
+    """Coloured squares stand in for teapots and for ResNet."""
+    for at, label in enumerate(("teapot", "vase")):
+        squares.save(squares.PICTURES[at::2], folder / "test" / label)
+    for name, pictures in (("tails", squares.PICTURES[::2]), ("no-tails", squares.PICTURES[1::2])):
+        squares.save(pictures, folder / name)
+    squares.save(squares.MASKS["red"][::2], folder / "tail-masks")
+    for name in ("ocelot.jpg", "photo.jpg"):
+        Image.fromarray(squares.PICTURES[0]).save(folder / name)
+    for name in ("resnet", "teapots"):
+        whyserve.add_model(folder / "models", name, squares.network(), folder / "test", ["teapot", "vase"])
+    with whyserve.local(folder / "models") as client:
+        client.name_concept("teapots", "colours:0", "handle"), client.name_concept("teapots", "colours:3", "spout")
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,12 @@ def files(tmp_path_factory):
     FRAME[:60].assign(ethnicity=["a", "b"] * 30).to_csv(folder / "applicants.csv", index=False)
     FRAME.assign(application_id=FRAME.index, region="north").to_parquet(folder / "applications.parquet")
     (folder / "policy.pl").write_text("rejected :- age < 21.\n")
+    shutil.copy(folder / "applications.parquet", folder / "all.parquet")
+    joblib.dump(trained["loans-network"], folder / "model.joblib")
+    draw_pictures(folder)
+    (folder / "trains").mkdir()
+    for name, text in (("bk", TRAINS.facts), ("exs", TRAINS.examples), ("bias", TRAINS.bias)):
+        (folder / "trains" / f"{name}.pl").write_text(text)
     return folder
 
 
@@ -72,18 +78,29 @@ def here(files, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", RUN)
 def test_a_pages_snippets_run(here, page):
-    """A line that stands for several, or takes an ID, is a synopsis."""
     repo = "taught" if page == "knowledge" else "models"
-    for words in commands(page):
-        if not {"|", "ID"} & set(words):
-            more = ["--repo", repo, *["--no-ray"] * (page == "batch")]
-            done = CliRunner().invoke(main, [*[word for word in words if word != "--detach"], *more], "quit\n")
-            assert done.exit_code == 0 or (done.exit_code >= 3 and page in ("bias", "jobs", "robustness")), done.output
+    if page == "README":
+        shutil.rmtree("models/loans")
+    replaced = {"layer4:5+25": "colours:0+1", " --detach": "", "--id customer": "--id application_id"}
+    for words in commands(page, **replaced):
+        stood_in = any(word.startswith("timm:") for word in words)
+        if not (is_synopsis(words) or stood_in or words == ["serve"]):
+            more = ["--no-ray"] * (words[0] == "batch")
+            run(words, "--repo", repo, *more, codes=(0, 3, 4) if words[0] in ("audit", "robustness") else (0,))
     rows = FRAME[~loans.is_approved(FRAME)][:2]
+    names = {"whyserve": whyserve, "model": "loans", "params": {}, "inputs": rows, "rows": rows}
+    names |= {"row": rows[:1], "applicant": rows[:1], **vars(TRAINS)}
+    if page == "models":
+        names |= {"repo": repo, "name": "new", "model": "model.joblib", "data": FRAME, "labels": loans.LABELS}
     with whyserve.local(repo) as client:
-        names = {"client": client, "model": "loans", "params": {}, "inputs": rows, "rows": rows}
-        for code in blocks(page, "python"):
-            exec(code, names | dict.fromkeys(("row", "applicant"), rows[:1]))
+        for code in blocks(page, "python", **{'connect("127.0.0.1:50051")': 'local("models")'}):
+            exec(code, names | {"client": client})
+
+
+def test_the_example_of_settings(here):
+    Path("settings.yaml").write_text(blocks("models", "yaml")[0])
+    card = whyserve.configure_model("models", "loans", settings="settings.yaml")
+    assert card.threshold == 0.4 and "wealth" in [feature.name for feature in card.features]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "extending"])

@@ -20,6 +20,7 @@ from torch import nn
 
 import whyserve
 from networks import IMAGES, TEXTS, Function, Residual, Terse, reader, relative_error, seeded, tokenizer
+from snippets import blocks, commands, run
 from whyserve.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -32,8 +33,11 @@ def probabilities(module, x):
     return module(x).softmax(dim=1).detach()
 
 
-def test_resnet_from_timm_matches_captum_and_zennit(client, add, public_data):
-    name, photo = add("timm:timm/resnet18.a1_in1k"), public_data / "photos/ocelot.jpg"
+def test_resnet_from_timm_matches_captum_and_zennit(client, repo, public_data, tmp_path):
+    name, photo = "resnet", public_data / "photos/ocelot.jpg"
+    for words in commands("networks", **{"ocelot.jpg": str(photo), "out.png": f"{tmp_path}/out.png"})[:2]:
+        run(words, "--repo", repo)
+    exec(blocks("networks", "python")[0], {"client": client, "pictures": [photo]})
     module = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     x = timm.data.create_transform(**timm.data.resolve_model_data_config(module))(Image.open(photo))[None]
     assert relative_error(client.predict(name, photo).scores, probabilities(module, x)) < 1e-4
@@ -84,8 +88,10 @@ def test_image_models_from_transformers(client, add, public_data, tmp_path, sour
     assert ("lrp" in client.model(name).methods) == bool(client.model(name).default_layer) == ("microsoft" in source)
 
 
-def test_sentiment_from_transformers(client, add):
-    name, text = add(f"hf:{SST}"), "The plot was tedious, but the acting is superb."
+def test_sentiment_from_transformers(client, repo):
+    name, text = "sentiment", "The plot was tedious, but the acting is superb."
+    for words in commands("networks")[2:]:
+        run(words, "--repo", repo)
     module = transformers.AutoModelForSequenceClassification.from_pretrained(SST)
     ids = transformers.AutoTokenizer.from_pretrained(SST)(text, return_tensors="pt").input_ids
     start = torch.where((ids == 101) | (ids == 102), ids, 0)

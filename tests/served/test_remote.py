@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.compose import make_column_transformer
@@ -20,6 +21,7 @@ import whyserve
 from loadtests.kserve_server import KServe
 from samples import classes, people
 from servers import FRAME, NETWORK, SCORE, X, Y, call, eventually, metric
+from snippets import commands, run
 from whyserve.cli.main import main
 
 PINNED_PORT = 18_431  # in tests/stored/format-4
@@ -241,3 +243,10 @@ def test_through_the_gateway_an_outage_is_unavailable_and_never_cached(kserve, c
             np.testing.assert_allclose(again.values, expected[1:], atol=2e-6)
     finally:
         shutil.rmtree(served_repo / "far")
+
+
+def test_the_docs_command(kserve, client, repo, tmp_path):
+    pd.DataFrame(X).add_prefix("x").assign(left=classes(Y)).to_csv(file := tmp_path / "train.csv", index=False)
+    replaced = {"http://churn.models:8080/v2/models/churn": kserve.url("network"), "train.csv": str(file)}
+    run(commands("remote-models", **replaced)[0], "--repo", repo)
+    assert client.predict("churn", X).labels == NETWORK.predict(X).tolist()
