@@ -11,22 +11,9 @@ from pathlib import Path
 from whyserve.core.work import THREADS
 
 SUITES = (
-    *("sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness", "verdicts"),
-    *(
-        "concepts",
-        "concept_scale",
-        "concept_quality",
-        "programs",
-        "rules",
-        "scene_rules",
-        "over_http",
-        "remote",
-        "batch",
-        "counterfactuals",
-        "dialogue",
-        "feedback",
-        "unusual",
-    ),
+    *("interfaces", "sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness"),
+    *("verdicts", "concepts", "concept_scale", "concept_quality", "programs", "rules", "scene_rules", "over_http"),
+    *("remote", "batch", "counterfactuals", "dialogue", "feedback", "unusual"),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 
