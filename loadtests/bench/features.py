@@ -78,7 +78,7 @@ def of_tables(repo: Path, folder: Path) -> Iterator[Feature]:
     yield replace(trees, title="shap, of 300 trees")
     for method in whyserve.local(repo).model("table").methods:
         peer = method not in (*_OWN, "occlusion")
-        yield _method("table", method, one, ten, hundred if method == "anchors" else data, peer)
+        yield _method("table", method, one, ten, None if method == "anchors" else data, peer)
     yield _asking("predict", "table", "predict", "predict", one, ten)
     uncached = {"options": "--no-cache", "cache": False}
     yield _asking(

@@ -84,12 +84,12 @@ class _Search:
             self._impose(base, condition, self._random.random(count))
         draws, found = self._random.random(count), []
         for some in spans(len(further), _CELLS // base.size):
-            rows = np.tile(base, (some.stop - some.start, 1, 1))
-            for own, more in zip(rows, further[some], strict=True):
+            rows = np.repeat(base[:, None], some.stop - some.start, axis=1)  # trees are quicker on like neighbours
+            for own, more in zip(rows.swapaxes(0, 1), further[some], strict=True):
                 if more:
                     self._impose(own, more, draws)
             labels = model.decide(model.link.scores(model.run(rows.reshape(-1, base.shape[1]), self._work)))
-            found.append((labels == self._target).reshape(len(rows), -1).mean(axis=1))
+            found.append((labels == self._target).reshape(count, -1).mean(axis=0))
         self.evaluations += count * len(further)
         return np.concatenate(found)
 

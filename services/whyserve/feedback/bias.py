@@ -87,8 +87,10 @@ class _Audit:
         for at, column in enumerate(self._card.columns):
             self._work.check()
             if at != own and column.kind != "unused":
-                one = estimates.of_association(codes, _grouped(column, self.rows[:, at], 10)[0], self._random)
-                associations |= {at: one} if one.low > _ASSOCIATION else {}
+                one = estimates.of_association(
+                    codes, _grouped(column, self.rows[:, at], 10)[0], _ASSOCIATION, self._random
+                )
+                associations |= {at: one} if one and one.low > _ASSOCIATION else {}
         proxies = []
         for at in sorted(associations, key=lambda at: -associations[at].value)[:_PROXIES]:
             shuffled = self.rows.copy()

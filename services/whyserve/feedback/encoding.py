@@ -18,6 +18,7 @@ class _Features:
     def __init__(self, base: Encoder) -> None:
         self._columns, self._steps, self._outputs = base.columns, list(base.steps), list(base.outputs)
         self._next = base.columns + sum(step.width for step in base.steps)
+        self._soft: list[tuple[int, int, float, float]] = []
 
     def add(self, inputs: Sequence[int], width: int, *operations: tuple[str, dict[str, object]]) -> None:
         """Each operation takes the results of the one before, and those of the last become features."""
@@ -31,10 +32,18 @@ class _Features:
         self.add([at], table.shape[1], ("lookup", {"keys": keys.astype(float), "table": table.astype(float)}))
 
     def soft_steps(self, at: int, middles: np.ndarray, slopes: np.ndarray) -> None:
-        curves, zeros = {"slope": slopes, "offset": -slopes * middles}, np.zeros(len(slopes))
-        self.add([at] * len(slopes), len(slopes), ("logistic", curves), ("fill", {"values": zeros}))
+        for middle, slope in zip(middles, slopes, strict=True):
+            self._soft.append((len(self._outputs), at, middle, slope))
+            self._outputs.append(-1)
 
     def encoder(self) -> Encoder:
+        """All columns' soft steps are one operation, since each costs every batch a few calls."""
+        if self._soft:
+            places, columns, middles, slopes = zip(*self._soft, strict=True)
+            curves = {"slope": np.array(slopes), "offset": -np.multiply(slopes, middles)}
+            self.add(columns, len(columns), ("logistic", curves), ("fill", {"values": np.zeros(len(columns))}))
+            for place in reversed(places):
+                self._outputs[place] = self._outputs.pop()
         return Encoder(self._columns, self._steps, self._outputs)
 
 

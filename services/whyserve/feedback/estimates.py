@@ -43,10 +43,14 @@ def _cramers_v(tables: np.ndarray) -> np.ndarray:
     )
 
 
-def of_association(first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> pb.Estimate:
-    """Between two columns of codes from 0. The interval is a bootstrap's, about the value."""
+def of_association(
+    first: np.ndarray, second: np.ndarray, least: float, random: np.random.Generator
+) -> pb.Estimate | None:
+    """Between two columns of codes from 0, if it is above `least`. The interval is a bootstrap's, about the value."""
     table = np.zeros((first.max() + 1, second.max() + 1))
     np.add.at(table, (first, second), 1)
+    if (value := float(_cramers_v(table))) <= least:
+        return None
     drawn = random.multinomial(len(first), table.ravel() / len(first), _RESAMPLES).reshape(-1, *table.shape)
-    value, reach = float(_cramers_v(table)), _Z * float(_cramers_v(drawn).std())
+    reach = _Z * float(_cramers_v(drawn).std())
     return pb.Estimate(value=value, low=max(value - reach, 0), high=min(value + reach, 1))

@@ -43,6 +43,8 @@ def rank(
                     ranks[row, place] = MISSING
                 elif count == 0:
                     ranks[row, place] = 1 + (int(value) if 0 <= value < codes else codes)
+                elif count > 8 and row > first and value == rows[row - np.uint64(1), feature]:
+                    ranks[row, place] = ranks[row - np.uint64(1), place]  # as in most cells of one row's variations
                 else:  # a binary search whose branches do not depend on the value
                     at, left = start, np.uint64(count)
                     while left > 1:

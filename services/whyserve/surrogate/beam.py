@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _PROPOSED = 4  # of each length
 _NODE_STEPS = 8_000  # what Python takes for a node
 _SHARED_STEPS = 20_000  # of a node, from which a second thread helps
 _MOST_GROWTH = 500
+_SORTED_FIRST = 256
 
 
 def mentions(literal: Literal, name: str) -> bool:
@@ -32,6 +34,14 @@ def fingerprint(clause: Clause) -> int:
         hash((name, negated, *[term if isinstance(term, str) else uses[term] for term in terms]))
         for name, terms, negated in clause.body
     )
+
+
+def _in_order(some: np.ndarray, rough: np.ndarray, *keys: np.ndarray) -> Iterator[int]:
+    """As `lexsort` orders them by the keys, which `rough` never contradicts. Most are never asked for, nor sorted."""
+    own = rough[some]
+    early = own <= (np.partition(own, _SORTED_FIRST)[_SORTED_FIRST] if len(own) > _SORTED_FIRST else np.inf)
+    for part in (some[early], some[~early]):
+        yield from part[np.lexsort([key[part] for key in keys])].tolist()
 
 
 @dataclass(frozen=True)
@@ -117,8 +127,8 @@ class Beam:
             )
             seen: set[int] = set()
 
-            def each(order: np.ndarray) -> Iterator[tuple[int, Clause]]:
-                for at in map(int, order):
+            def each(order: Iterator[int]) -> Iterator[tuple[int, Clause]]:
+                for at in order:
                     node = nodes[parents[at]]  # noqa: B023 (it is used up within the round)
                     if literal := self.space.literal(node, int(choices[at])):  # noqa: B023
                         clause = Clause(node.clause.head, (*node.clause.body, literal))
@@ -128,9 +138,7 @@ class Beam:
 
             gains = p - self.penalty * n - self.price * size
             leading = np.flatnonzero((gains > best / 2) & (missing == 0))
-            for _, (at, clause) in zip(
-                range(_PROPOSED), each(leading[np.argsort(-gains[leading], kind="stable")]), strict=False
-            ):
+            for at, clause in islice(each(_in_order(leading, -gains, -gains)), _PROPOSED):
                 proposed.append((-gains[at], len(proposed), clause))
                 best = max(best, gains[at])
             if size > self.demands.literals:
@@ -143,8 +151,7 @@ class Beam:
             kept = []
             # A literal that brings a variable seldom gains anything by itself, so those have a lane of their own.
             for lane in (growth == 0, growth > 0):
-                own = np.flatnonzero(hopeful & lane)
-                own = own[np.lexsort((total[own], -promise[own], missing[own]))]
+                own = _in_order(np.flatnonzero(hopeful & lane), 1e12 * missing - promise, total, -promise, missing)
                 kept += self._take(each(own), p + 1j * n, self.width // 2 if (growth > 0).any() else self.width)
             nodes = [
                 self.space.child(nodes[parents[at]], families[parents[at]], int(choices[at]), one.body[-1])
