@@ -13,7 +13,7 @@ from whyserve.core.work import THREADS
 SUITES = (
     *("interfaces", "sampled", "trees", "lime", "served", "networks", "image_lime", "served_media", "robustness"),
     *("verdicts", "concepts", "concept_scale", "concept_quality", "programs", "rules", "scene_rules", "over_http"),
-    *("remote", "batch", "counterfactuals", "dialogue", "feedback", "unusual"),
+    *("remote", "batch", "counterfactuals", "dialogue", "feedback", "unusual", "unusual_media"),
 )
 PEERS = ("shap", "shapiq", "woodelf_explainer", "lime", "ray", "torch", "captum", "zennit", "quantus")
 

@@ -85,7 +85,7 @@ def of_tables(repo: Path, folder: Path) -> Iterator[Feature]:
         "verify", "table", "explain", "explain", one, ten, options="--no-cache --verify", cache=False, verify=True
     )
     yield _asking("summary", "trees", "summarize", "summary", ten, hundred, **uncached)
-    yield _asking("counterfactuals", "table", "counterfactuals", "counterfactuals", one, ten)
+    yield _asking("counterfactuals", "table", "counterfactuals", "counterfactuals", one, ten, **uncached)
     yield _asking("similar cases", "table", "cases", "cases", one, ten)
     yield _asking("job: rules", "table", "learn_rules", "rules learn")
     yield _asking("proof", "table", "explain_rules", "rules explain", one, ten)

@@ -106,6 +106,6 @@ def run(folder: Path) -> None:
             ("Pictures", features.of_pictures),
             ("Texts", features.of_texts),
         ):
-            heading(title, "feature", "in process", "gRPC", "HTTP", "CLI", "batch", "peer, and whyserve is")
+            heading(title, "feature", "in process", "gRPC", "HTTP", "CLI", "batch", "reference engine, and whyserve is")
             for feature in listed(repo, folder):
                 line(feature.title, *_cells(feature, local, server, repo))

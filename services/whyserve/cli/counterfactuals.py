@@ -7,7 +7,7 @@ import click
 
 from whyserve.cli.asking import finish
 from whyserve.cli.inputs import inputs_argument, read_inputs
-from whyserve.cli.options import client_options, label_options, open_client
+from whyserve.cli.options import cache_option, client_options, label_options, open_client
 
 _SHOWN = 20
 
@@ -34,6 +34,7 @@ def _columns(flag: str, purpose: str) -> Any:
 @click.option("--count", type=int, help="How many to find for each row.  [default: 4]")
 @click.option("--max-changes", type=int, help="The most columns in one.  [default: 5]")
 @click.option("--plausible/--implausible", default=True, help="Avoid values that the data never has together.")
+@cache_option
 @client_options
 def counterfactuals(
     model: str,

@@ -45,6 +45,7 @@ def setting_options(settings: Any) -> Decorator:
     return together(*(option(name, field) for name, field in settings.model_fields.items()))
 
 
+cache_option = click.option("--cache/--no-cache", default=True, help="Use the cache.")
 seed_option = click.option("--seed", default=0, help="Seeds the sampling.")
 sequences_option = click.option(
     "--sequences", is_flag=True, help="Each folder's pictures are a sequence, in the order of their names."
@@ -115,7 +116,7 @@ explained_options = together(
 )
 target_options = together(
     explained_options,
-    click.option("--cache/--no-cache", default=True, help="Use the cache."),
+    cache_option,
     click.option("--top", default=15, type=click.IntRange(1, 200), help="Lines to show in tables and plots."),
 )
 question_options = together(

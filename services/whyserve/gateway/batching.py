@@ -15,7 +15,7 @@ from whyserve.core.task import Task
 from whyserve.gateway.backend import Backend, Part, Reply, part_of
 
 _AWAY = 2  # batches of one model at the replicas before the next one waits for company
-_BATCH_SECONDS = 0.02  # of computing; past this, sharing the trip gains little
+_BATCH_SECONDS = 0.08  # of computing; past this, sharing the trip gains little
 _BATCH_CALLS = 64
 _Lane = tuple[str, str]
 
