@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 import whyserve
-from networks import relative_error
+from networks import reader, relative_error, tokenizer
 from whyserve.core.overlays import on_picture
 from whyserve.core.pictures import Frame
 from whyserve.core.work import Work
+from whyserve.models.manifest import NETWORK
 from whyserve.models.networks import devices
+from whyserve.models.networks.graph import INPUT, Graph
 from whyserve.models.networks.layers import Convolution, Dense
+from whyserve.models.networks.network import Network
 from whyserve.models.networks.orders import channels_first, channels_last
 
 
@@ -119,3 +122,11 @@ def test_a_map_keeps_its_sum_and_its_place_on_the_picture(size, cells, margin):
     assert spread.shape == (height, width) and spread.sum() == pytest.approx(values.sum(), abs=1e-4)
     assert not spread[:, : int(margin * width)].any()
     np.testing.assert_allclose(on_picture(values, Frame(*cells[::-1], 0, 0, *cells[::-1])), values, atol=1e-6)
+
+
+def test_only_the_first_token_passes_a_transformers_last_layers(repo, add):
+    version = whyserve.Repository(repo).open(add(reader(), preprocessing=tokenizer()))
+    network, ids = Network(Graph.load(version.read(NETWORK))), torch.tensor([[2, 7, 9, 5, 3], [2, 8, 8, 6, 3]])
+    lengths = [node.shape[1] for node in network.fused().graph.nodes if node.op == "linear" and len(node.shape) == 3]
+    assert lengths == [None] * 9 + [1] * 3
+    assert relative_error(network.fused()({INPUT: ids}).numpy(), reader()(ids).logits) < 1e-5

@@ -10,6 +10,7 @@ from whyserve.cli.inputs import read_inputs
 from whyserve.cli.jobs import detach_option, run_job, show_result
 from whyserve.cli.options import (
     Decorator,
+    cache_option,
     client_options,
     label_options,
     open_client,
@@ -124,7 +125,7 @@ def teach(model: str, name: str, examples: Sequence[str], **options: Any) -> Non
 @click.option("--top", type=click.IntRange(0), help=f"Of the layer's concepts.  [default: {USUAL_TOP}]")
 @_concepts_option
 @click.option("--composite", metavar="NAME", help="The LRP rules.")
-@click.option("--cache/--no-cache", default=True, help="Use the cache.")
+@cache_option
 @click.option("--heatmaps/--no-heatmaps", default=True, help="Fetch them, or only the regions.")
 @_plot_option(f"the first {PLOTTED} pictures with their concepts outlined")
 @client_options

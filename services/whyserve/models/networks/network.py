@@ -78,7 +78,10 @@ class Network:
         """The quickest, for values and true gradients."""
 
         def build() -> Program:
-            return Program(rewrites.fused(rewrites.pooled_first(self.folded(keep).graph, keep), keep))
+            graph = rewrites.pooled_first(self.folded(keep).graph, keep)
+            if not self.kinked:  # else its values may be replayed from the graph as it is stored
+                graph = rewrites.first_token_only(graph, keep)
+            return Program(rewrites.fused(graph, keep))
 
         return self._programs.get(("fused", keep), build)
 

@@ -1,7 +1,7 @@
 """Rewrites that make a graph quicker and leave its values and gradients as they are."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from whyserve.models.networks import operators
 from whyserve.models.networks.backward import is_traced, plain, ruled
-from whyserve.models.networks.graph import BATCH, Graph, Node, Ref
+from whyserve.models.networks.graph import BATCH, Graph, Node, Ref, Shape
 from whyserve.models.networks.layers import Convolution, Dense, Layer
 from whyserve.models.once import Once
 
@@ -151,6 +151,41 @@ def pooled_first(graph: Graph, keep: Collection[str]) -> Graph:
         return [pool, replace(earlier, name=node.name, args={"self": Ref(pool.name)}, shape=node.shape)]
 
     return _merged(graph, keep, swap)
+
+
+def _keeps_tokens_apart(node: Node, shapes: Mapping[str, Shape]) -> bool:
+    if len(node.shape) != 3 or any(shapes.get(name, ())[:2] != node.shape[:2] for name in node.reads):
+        return False
+    if node.op == "layer_norm":
+        return len(node.args["normalized_shape"]) == 1
+    if node.op == "add.Tensor":
+        return len(node.reads) == 2 and all(shapes[name] == node.shape for name in node.reads)
+    dense = isinstance(node, Weighted) and isinstance(node.layer, Dense)
+    return dense or node.op in ("gelu", "relu", "silu") or (node.op == "slice.Tensor" and node.args["dim"] == 0)
+
+
+def first_token_only(graph: Graph, keep: Collection[str]) -> Graph:
+    """A transformer's head reads one token, so all that follows its last attention need not run on the others."""
+    shapes, wanted_whole, narrowed = {node.name: node.shape for node in graph.nodes}, {graph.output, *keep}, set()
+    for node in reversed(graph.nodes):
+        if node.name not in wanted_whole and _keeps_tokens_apart(node, shapes):
+            narrowed.add(node.name)
+        elif node.op != "select.int" or (node.args["dim"], node.args["index"]) != (1, 0):
+            wanted_whole.update(node.reads)
+    nodes: dict[str, Node] = {}
+
+    def first(leaf: Any) -> Any:
+        if not isinstance(leaf, Ref) or leaf.name in narrowed:
+            return leaf
+        (batch, _, *rest), name = shapes[leaf.name], f"{leaf.name} first"
+        args = {"self": leaf, "dim": 1, "start": 0, "end": 1, "step": 1}
+        nodes.setdefault(name, Node(name, "slice.Tensor", args, (batch, 1, *rest)))
+        return Ref(name)
+
+    for node in graph.nodes:
+        own = replace(node.mapped(first), shape=(node.shape[0], 1, node.shape[2])) if node.name in narrowed else node
+        nodes[node.name] = own
+    return replace(graph, nodes=tuple(nodes.values()))
 
 
 def fused(graph: Graph, keep: Collection[str]) -> Graph:
