@@ -135,15 +135,28 @@ def _count(pattern: int) -> int:
 
 @compiled()
 def look_up(nodes: Nodes, paths: Paths, tables: Tables, ranks: np.ndarray, values: np.ndarray) -> None:
-    """Adds to `values`. Both it and `ranks` have one *column* an input, so the inner loops run over inputs.
+    """Adds to `values`. Both it and `ranks` have one *column* an input, so the inner loops run over inputs."""
+    count = ranks.shape[1]
+    scratch = np.zeros(tables.span * count, np.uint16), np.empty(count, np.uint16), np.empty(count, np.uint16)
+    if count == 1:  # given the constant, the compiler drops those loops, whose set-up is most of one row's time
+        _look_up(nodes, paths, tables, ranks.ravel(), values.ravel(), scratch, np.uint64(1))
+    else:
+        _look_up(nodes, paths, tables, ranks.ravel(), values.ravel(), scratch, np.uint64(count))
 
-    Indices are unsigned, which spares each access numba's test for a negative one.
-    """
-    u = np.uint64
-    count = u(ranks.shape[1])
-    cells, x, out = tables.cells, ranks.ravel(), values.ravel()
-    failed = np.zeros(tables.span * ranks.shape[1], np.uint16)
-    right, index = np.empty(ranks.shape[1], np.uint16), np.empty(ranks.shape[1], np.uint16)
+
+@inlined
+def _look_up(
+    nodes: Nodes,
+    paths: Paths,
+    tables: Tables,
+    x: np.ndarray,
+    out: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    count: np.uint64,
+) -> None:
+    """Indices are unsigned, which spares each access numba's test for a negative one."""
+    u, cells = np.uint64, tables.cells
+    failed, right, index = scratch
     cell = first = u(0)
     for step in range(len(tables.node)):
         node, root, width = u(tables.node[step]), u(tables.root[step]), u(tables.width[step])
