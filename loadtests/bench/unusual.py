@@ -1,4 +1,4 @@
-"""Models that nothing was tuned to: each feature in process, and SHAP through each interface beside its peer."""
+"""Unusual models: each feature in process, and SHAP through each interface beside its peer."""
 
 import json
 import subprocess

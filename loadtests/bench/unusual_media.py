@@ -1,4 +1,4 @@
-"""A vision transformer and a long text, which nothing was tuned to, beside the peers on the original modules."""
+"""A vision transformer and a long text, beside the peers on the original modules."""
 
 from pathlib import Path
 from typing import Any
