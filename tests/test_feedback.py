@@ -37,7 +37,7 @@ def trained():
 
 
 @pytest.fixture(scope="module")
-def stored(trained, tmp_path_factory):
+def added_once(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     whyserve.add_model(
         folder, "loans", trained["loans-network"], FRAME.assign(y=TRUTHS), loans.LABELS, label_column="y"
@@ -46,8 +46,8 @@ def stored(trained, tmp_path_factory):
 
 
 @pytest.fixture
-def name(stored, repo):
-    shutil.copytree(stored, repo, dirs_exist_ok=True)
+def name(added_once, repo):
+    shutil.copytree(added_once, repo, dirs_exist_ok=True)
     return "loans"
 
 
