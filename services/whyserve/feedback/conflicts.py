@@ -1,7 +1,7 @@
 """Feedback that contradicts other feedback or the data, and examples that look mislabelled."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, compress
+from itertools import combinations
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class _Claim:
 
     def labels_for(self, row: np.ndarray) -> set[int]:
         if self.knowledge:
-            return {rule.label for rule in compress(self.knowledge.rules, self.knowledge.covers(row[None])[0])}
+            return self.knowledge.labels_for(row)
         return {self.label} if self.row is not None and np.array_equal(self.row, row, equal_nan=True) else set()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -163,7 +162,7 @@ class _Correction:
         lessons, columns = self._lessons, self._asked.card.columns
         for one in self._of("label"):
             row, label = lessons.example(one), lessons.label(one)
-            if any(rule.label != label for rule in compress(self.knowledge.rules, self.knowledge.covers(row[None])[0])):
+            if self.knowledge.labels_for(row) - {label}:
                 yield of_one_row(columns, row, label)
 
     @cached_property

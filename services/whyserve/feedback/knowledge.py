@@ -118,6 +118,10 @@ class Knowledge:
         truths = np.array([one.holds(rows) for one in self.conditions], np.float32).reshape(-1, len(rows))
         return self.of_truths(truths.T) > 0.5
 
+    def labels_for(self, row: np.ndarray) -> set[int]:
+        """The classes of the rules that cover it."""
+        return {rule.label for rule, covered in zip(self.rules, self.covers(row[None])[0], strict=True) if covered}
+
 
 @cache
 def _parser() -> Lark:

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 
 from whyserve.core.errors import FailedPrecondition
 from whyserve.models.heads import restore
-from whyserve.models.jit import compiled
+from whyserve.models.jit import compiled, inlined
 from whyserve.models.links import Link
 
 FUNCTIONS = (
@@ -164,6 +164,13 @@ class Step:
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
+@inlined
+def _hot_place(registers: Array, hot: Array, hot_places: Array, at: int, row: int) -> int:
+    """The feature that a one-hot step sets in this row, or -1."""
+    code = registers[hot[at, 0], row]
+    return hot_places[hot[at, 1] + int(code)] if 0 <= code < hot[at, 2] else -1
+
+
 @compiled()
 def _gather(registers: Array, copied: Array, hot: Array, hot_places: Array, features: Array) -> None:
     """`copied` lists (register, feature); `hot` lists (register, first of `hot_places`, count)."""
@@ -171,8 +178,7 @@ def _gather(registers: Array, copied: Array, hot: Array, hot_places: Array, feat
         for at in range(len(copied)):
             features[row, np.uint64(copied[at, 1])] = registers[np.uint64(copied[at, 0]), row]
         for at in range(len(hot)):
-            code = registers[hot[at, 0], row]
-            place = hot_places[hot[at, 1] + int(code)] if 0 <= code < hot[at, 2] else -1
+            place = _hot_place(registers, hot, hot_places, at, row)
             if place >= 0:
                 features[row, place] = 1
 
@@ -181,8 +187,7 @@ def _gather(registers: Array, copied: Array, hot: Array, hot_places: Array, feat
 def _add_hot(registers: Array, hot: Array, hot_places: Array, weights: Array, sums: Array) -> None:
     for row in range(len(sums)):
         for at in range(len(hot)):
-            code = registers[hot[at, 0], row]
-            place = hot_places[hot[at, 1] + int(code)] if 0 <= code < hot[at, 2] else -1
+            place = _hot_place(registers, hot, hot_places, at, row)
             if place >= 0:
                 own, added = sums[row], weights[place]
                 for unit in range(len(own)):
